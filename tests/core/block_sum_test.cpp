@@ -4,6 +4,9 @@
 
 #include <cfenv>
 #include <cmath>
+#include <numeric>
+
+#include "rankwise/data/blocks.hpp"
 
 #include "support/checks.hpp"
 #include "support/random.hpp"
@@ -39,19 +42,26 @@ class Environment {
 };
 
 // A snapshot has every bit of a sum, where a report would round it.
-detail::Bytes state_on(SumPath path, const View& values, const std::optional<View>& mask) {
+detail::Bytes state_on(SumPath path, const View& values, const std::optional<View>& mask,
+                       const std::optional<View>& weight) {
   detail::choose_sum_path(path);
   Metrics metrics(Group::solo());
-  metrics.mean("x", values, {.mask = mask, .nan = Nan::skip});
+  metrics.mean("x", values, {.mask = mask, .weight = weight, .nan = Nan::skip});
   detail::choose_sum_path(detail::sum_paths().back());
-  return metrics.save();
+  try {
+    return metrics.save();
+  } catch (const AgreedError& error) {
+    BOOST_TEST((error.code() == ErrorCode::invalid_weight));
+    return {};
+  }
 }
 
-void check_paths(const View& values, const std::optional<View>& mask, int round) {
-  const detail::Bytes expected = state_on(SumPath::scalar, values, mask);
+void check_paths(const View& values, const std::optional<View>& mask, int round,
+                 const std::optional<View>& weight = std::nullopt) {
+  const detail::Bytes expected = state_on(SumPath::scalar, values, mask, weight);
   for (const SumPath path : detail::sum_paths()) {
     const Environment environment(round);
-    BOOST_TEST((path == SumPath::scalar || state_on(path, values, mask) == expected),
+    BOOST_TEST((path == SumPath::scalar || state_on(path, values, mask, weight) == expected),
                "round " << round << ", path " << static_cast<int>(path) << ", "
                         << to_string(values.dtype()));
   }
@@ -133,6 +143,69 @@ BOOST_AUTO_TEST_CASE(ordinary_values_take_each_vector_path) {
 BOOST_AUTO_TEST_CASE(float64) { check_floats<std::uint64_t>(DType::float64, 52); }
 BOOST_AUTO_TEST_CASE(float32) { check_floats<std::uint32_t>(DType::float32, 23); }
 BOOST_AUTO_TEST_CASE(bfloat16) { check_floats<std::uint16_t>(DType::bfloat16, 7); }
+
+BOOST_AUTO_TEST_CASE(float16) { check_floats<std::uint16_t>(DType::float16, 10); }
+
+BOOST_AUTO_TEST_CASE(every_16_bit_float_on_its_own) {
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    std::vector<std::uint16_t> patterns(1 << 16);
+    std::iota(patterns.begin(), patterns.end(), 0);
+    const auto by_pattern = [&](SumPath path) {
+      detail::choose_sum_path(path);
+      Metrics metrics(Group::solo());
+      metrics.sum("x", View(patterns.data(), dtype, {std::ssize(patterns)}), {.by = patterns});
+      return metrics.save();
+    };
+    const detail::Bytes expected = by_pattern(SumPath::scalar);
+    BOOST_TEST((by_pattern(detail::sum_paths().back()) == expected));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(ordinary_weights_take_the_vector_path) {
+  const std::vector<float> values{0.1F, -3e5F, 7};
+  const Ids weights{3, 0, 1 << 24};
+  std::array<detail::Cuts, 2> cuts;
+  const auto sum = detail::sum_weighted_block(DType::float32, {View(values).data(), 3, nullptr},
+                                              DType::int64, View(weights).data(), cuts);
+  BOOST_TEST((sum && sum->weights.count == 2));
+}
+
+BOOST_AUTO_TEST_CASE(weighted_float32) {
+  Random random(2);
+  for (int round = 0; round < 400; ++round) {
+    const std::size_t size = awkward_size(random);
+    const auto values = awkward_floats<std::uint32_t>(random, size, 23);
+    auto weights = awkward_floats<std::uint32_t>(random, size, 23);
+    for (std::uint32_t& weight : weights) {
+      if (round % 20 > 0 && (weight << 1 != 0 || random.one_in(2))) weight &= 0x7FFFFFFF;
+    }
+    check_paths(View(values.data(), DType::float32, {std::ssize(values)}), some_mask(random, size),
+                round, View(weights.data(), DType::float32, {std::ssize(weights)}));
+  }
+}
+
+// Each is at an edge of what float32 holds, on one side or the other.
+BOOST_AUTO_TEST_CASE(wider_values_and_weights) {
+  const auto check = [](const View& edge) {
+    for (int round = 0; round < 2; ++round) {
+      check_paths(edge, std::nullopt, round, 3.0F);
+      check_paths(0.1F, std::nullopt, round, edge);
+    }
+  };
+  for (const double edge : {0.0, 1 + 0x1p-23, 1 + 0x1p-24, 0x1p-126, 0x1p-127, 0x1p-149, 0x1p-1074,
+                            0x1.fffffep127, 0x1p128, 0x1p385, inf}) {
+    check(edge);
+    check(-edge);
+  }
+  for (const std::int64_t edge : Ids{1 << 24, (1 << 24) + 1, (1LL << 32) + 1, (1LL << 62) + 1}) {
+    check(edge);
+    check(-edge);
+    check(static_cast<std::uint64_t>(-edge));
+  }
+  const std::array<std::uint8_t, 8> bytes{200, 60};
+  for (int dtype = 0; dtype <= static_cast<int>(DType::float64); ++dtype)
+    check(View(bytes.data(), static_cast<DType>(dtype), {}));
+}
 
 BOOST_AUTO_TEST_CASE(every_dtype_as_strided_values_and_as_a_mask_of_rows) {
   Random random(1);

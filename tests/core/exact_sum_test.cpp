@@ -111,6 +111,22 @@ BOOST_AUTO_TEST_CASE(weighted_means_are_the_exact_result_rounded_once) {
   }
 }
 
+// A divisor of one digit has a division of its own.
+BOOST_AUTO_TEST_CASE(means_are_right_for_every_size_of_count) {
+  for (std::uint64_t seed = 0; seed < 1000; ++seed) {
+    Random random(seed);
+    const Doubles values = awkward_values(random);
+    const std::uint64_t rest = (random.bits() >> random.between(30, 63)) + 1;
+    Big total = 0;
+    for (const double value : values) total += exact(value);
+    Metrics metrics(Group::solo());
+    metrics.mean("mean", values);
+    metrics.mean("mean", 0.0, {.weight = rest});
+    BOOST_TEST(is_nearest(metrics.sync()["mean"], total, Big(rest) + values.size()),
+               "seed " << seed);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(integers_and_their_weights_keep_all_64_bits) {
   for (std::uint64_t seed = 0; seed < 500; ++seed) {
     Random random(seed);

@@ -117,6 +117,20 @@ BOOST_AUTO_TEST_CASE(steady_recording_allocates_nothing) {
   BOOST_TEST(heap.allocations == before);
 }
 
+BOOST_AUTO_TEST_CASE(a_steady_sync_allocates_no_more_for_more_metrics) {
+  const auto allocations_for = [](int count) {
+    Metrics metrics(Group::solo());
+    std::int64_t before = 0;
+    for (int step = 0; step < 3; ++step) {
+      for (int metric = 0; metric < count; ++metric) metrics.mean(std::to_string(metric), 0.1);
+      before = heap.allocations;
+      metrics.sync();
+    }
+    return heap.allocations - before;
+  };
+  BOOST_TEST(allocations_for(500) == allocations_for(5));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace rankwise::test

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "support/checks.hpp"
+#include "support/random.hpp"
 
 namespace rankwise::test {
 namespace {
@@ -10,6 +11,38 @@ namespace {
 struct Solo {
   Metrics metrics{Group::solo()};
 };
+
+// Names come and go, and change their verb, their shard and their order. Ranks may disagree.
+void record_at_random(Metrics& metrics, std::uint64_t step, int rank) {
+  Random shared(step);
+  Random own((8 * step) + static_cast<std::uint64_t>(rank));
+  std::vector<std::pair<std::string, int>> verbs;
+  for (const char* name : {"a", "a/1", "a long name", "a long name too", "z"})
+    verbs.emplace_back(name, shared.one_in(3) ? shared.between(0, 4) : 0);
+  if (own.one_in(4)) own.shuffle(verbs);
+  for (const auto& [name, verb] : verbs) {
+    if (own.one_in(4)) continue;
+    const int value = own.between(0, 99);
+    if (verb == 0)
+      metrics.mean(name, value, {.weight = own.one_in(4) ? std::optional<View>(2) : std::nullopt});
+    if (verb == 1) own.one_in(8) ? metrics.min(name, value) : metrics.max(name, value);
+    if (verb == 2) metrics.mean(name, value, {.shard = rank / 2});
+    if (verb == 3) metrics.mean(name, value, {.by = own.between(0, 1)});
+    if (verb == 4) metrics.median(name, value);
+  }
+}
+
+Task<std::string> outcome_of_sync(Metrics& metrics) {
+  std::ostringstream out;
+  try {
+    const Report report = co_await metrics.async_sync();
+    for (const auto& [name, value] : report) out << name << value << '/' << report.count(name);
+  } catch (const AgreedError& error) {
+    out << error.what();
+    metrics.discard();
+  }
+  co_return out.str();
+}
 
 }  // namespace
 
@@ -128,6 +161,21 @@ BOOST_AUTO_TEST_CASE(sync_starts_a_window_and_totals_carry_on) {
   BOOST_TEST(report["sum"] == 4.0);
   BOOST_TEST(report["total"].integer() == 11);
   BOOST_TEST(report.count("total") == 2);
+}
+
+BOOST_AUTO_TEST_CASE(the_memory_that_steps_share_leaves_no_trace_in_a_report) {
+  const auto program = [](const Group& group) -> Task<> {
+    Metrics veteran(group);
+    for (std::uint64_t step = 0; step < 300; ++step) {
+      Metrics fresh(group);
+      record_at_random(fresh, step, group.rank());
+      record_at_random(veteran, step, group.rank());
+      const std::string expected = co_await outcome_of_sync(fresh);
+      const std::string actual = co_await outcome_of_sync(veteran);
+      BOOST_TEST(actual == expected, "step " << step << ": " << actual << " for " << expected);
+    }
+  };
+  sim::run(3, program).results();
 }
 
 BOOST_AUTO_TEST_CASE(discard_drops_the_window_but_not_what_totals_carried_into_it) {

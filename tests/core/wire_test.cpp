@@ -89,6 +89,34 @@ BOOST_AUTO_TEST_CASE(a_payload_that_is_cut_or_extended_is_refused_despite_its_ch
   }
 }
 
+BOOST_AUTO_TEST_CASE(names_out_of_order_are_refused_though_each_is_known) {
+  bool swapped = false;
+  Metrics metrics(mirrored([&](Frame&, Bytes& slice, std::size_t) {
+    if (swapped)
+      std::iter_swap(std::ranges::find(slice, std::byte{'a'}),
+                     std::ranges::find(slice, std::byte{'b'}));
+  }));
+  const auto step = [&] {
+    metrics.sum("a", 1);
+    metrics.sum("b", 1);
+    return metrics.sync();
+  };
+  for (int steady = 0; steady < 2; ++steady) BOOST_TEST(step()["b"] == 2.0);
+  swapped = true;
+  check_throws<TransportError>(step, ErrorCode::corrupt_message, {"out of order"});
+}
+
+BOOST_AUTO_TEST_CASE(a_section_is_a_blob_at_every_length) {
+  for (const std::size_t size : {0U, 127U, 128U, 16'383U, 16'384U}) {
+    const Bytes content(size, std::byte{7});
+    detail::Writer section;
+    detail::Writer blob;
+    section.section([&] { section.raw(content); });
+    blob.blob(content);
+    BOOST_TEST(std::ranges::equal(section.bytes(), blob.bytes()), size);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_header_that_does_not_fit_the_exchange_is_refused) {
   const auto refuses = [](void (*edit)(Frame&), std::string_view problem) {
     const Group group = mirrored([edit](Frame& frame, Bytes&, std::size_t) { edit(frame); });

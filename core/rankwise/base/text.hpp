@@ -57,6 +57,7 @@ class Poll {
   /// Ranks answer in ascending order.
   void add(int rank, const std::string& answer) { ranks_by_answer_[answer].push_back(rank); }
   bool empty() const { return ranks_by_answer_.empty(); }
+  bool unanimous() const { return ranks_by_answer_.size() <= 1; }
   std::vector<int> ranks() const;
   /// "float32 on ranks 0, 2; int32 on rank 1".
   std::string summary() const;

@@ -33,14 +33,24 @@ std::uint64_t checksum(ByteSpan bytes) {
   return result;
 }
 
-void Writer::integer(std::int64_t value) {
-  const auto bits = static_cast<std::uint64_t>(value);
-  varint(value < 0 ? ~(bits << 1) : bits << 1);
+void Writer::long_varint(std::uint64_t value) {
+  for (; value >= 0x80; value >>= 7) byte(static_cast<std::uint8_t>(value | 0x80U));
+  byte(static_cast<std::uint8_t>(value));
 }
 
-void Writer::expect(std::size_t size) {
-  const std::size_t needed = bytes_.size() + size;
-  if (needed > bytes_.capacity()) bytes_.reserve(std::max(needed, 2 * bytes_.size()));
+// One byte was left for the length, which is all that most need.
+void Writer::close_section(std::size_t start) {
+  const std::size_t size = bytes_.size() - start;
+  if (size < 0x80) {
+    bytes_[start - 1] = static_cast<std::byte>(size);
+    return;
+  }
+  Writer length;
+  length.varint(size);
+  expect(length.bytes_.size());
+  bytes_[start - 1] = length.bytes_.front();
+  bytes_.insert(bytes_.begin() + static_cast<std::ptrdiff_t>(start), length.bytes_.begin() + 1,
+                length.bytes_.end());
 }
 
 void Writer::blob(ByteSpan bytes) {
@@ -60,7 +70,7 @@ std::uint64_t Reader::rest_of_varint(std::uint8_t first) {
 
 std::size_t Reader::list_length() {
   const std::uint64_t length = varint();
-  require(length <= rest_.size(), "a list is longer than the message");
+  require(length <= rest().size(), "a list is longer than the message");
   return static_cast<std::size_t>(length);
 }
 

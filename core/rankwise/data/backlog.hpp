@@ -28,10 +28,12 @@ class Backlog {
   /// before a recording changes anything, since it can raise device_timeout.
   void make_room(Inputs inputs);
 
+  /// Whether nothing has to wait.
+  bool can_skip(Inputs inputs) const { return entries_.empty() && !any_transfer(inputs); }
   /// Calls fold(name, inputs): now if nothing has to wait, and otherwise later, on snapshots.
   template <class Fold>
   void add(std::string_view name, Inputs inputs, Fold fold) {
-    if (entries_.empty() && !any_transfer(inputs)) {
+    if (can_skip(inputs)) {
       fold(name, inputs);
     } else {
       defer(name, inputs, std::move(fold));

@@ -6,13 +6,6 @@
 namespace rankwise::detail {
 namespace {
 
-template <class T>
-T element_at(const std::byte* elements, std::size_t index) {
-  T element;
-  std::memcpy(&element, elements + (index * sizeof element), sizeof element);
-  return element;
-}
-
 // Calls visit(Bits{}) with the unsigned type of that size.
 void with_bits(std::size_t size, const auto& visit) {
   if (size == 1) visit(std::uint8_t{});
@@ -41,26 +34,84 @@ BlockSum sum_integers(const Block& block) {
   return {{upper, term_of_integer(low)}, count > 0 ? 2U : 0U, count};
 }
 
-// A bfloat16 is the upper half of a float.
-std::optional<BlockSum> sum_bfloat16(const Block& block, Cuts& cuts) {
-  std::array<std::uint32_t, largest_block> widened;
-  for (std::size_t i = 0; i < block.size; ++i)
-    widened[i] = std::uint32_t{element_at<std::uint16_t>(block.elements, i)} << 16;
+// Each gives the bits of an equal float32, and sets `lost` if there is none.
+
+std::uint32_t from_bfloat16(std::uint16_t bits, std::uint32_t& /*lost*/) {
+  return std::uint32_t{bits} << 16;
+}
+
+std::uint32_t from_float16(std::uint16_t bits, std::uint32_t& /*lost*/) {
+  const std::uint32_t sign = (bits & 0x8000U) << 16;
+  const std::uint32_t magnitude = bits & 0x7FFFU;
+  if (magnitude >= 0x7C00) return sign | 0x7F800000U | (magnitude << 13);
+  if (magnitude >= 0x0400) return sign | ((magnitude << 13) + ((127U - 15U) << 23));
+  if (magnitude == 0) return sign;
+  return sign | (std::bit_cast<std::uint32_t>(static_cast<float>(magnitude)) - (24U << 23));
+}
+
+std::uint32_t from_float64(std::uint64_t bits, std::uint32_t& lost) {
+  const auto sign = static_cast<std::uint32_t>(bits >> 63) << 31;
+  if (bits << 1 == 0) return sign;
+  const std::uint64_t magnitude = (bits << 1 >> 30) - (std::uint64_t{1023 - 127} << 23);
+  lost |= bits << 35 != 0 || magnitude < 0x00800000 || magnitude >= 0x7F800000 ? 1U : 0U;
+  return sign | static_cast<std::uint32_t>(magnitude);
+}
+
+std::uint32_t from_flag(std::uint8_t flag, std::uint32_t& /*lost*/) {
+  return flag != 0 ? std::bit_cast<std::uint32_t>(1.0F) : 0;
+}
+
+template <class T>
+std::uint32_t from_integer(T value, std::uint32_t& lost) {
+  lost |= std::cmp_less(value, -(1 << 24)) || std::cmp_greater(value, 1 << 24) ? 1U : 0U;
+  return std::bit_cast<std::uint32_t>(static_cast<float>(static_cast<std::int32_t>(value)));
+}
+
+using Floats = std::array<std::uint32_t, largest_block>;
+
+template <class T, std::uint32_t (*Convert)(T, std::uint32_t&) = from_integer<T>>
+const std::byte* converted(const std::byte* elements, std::size_t size, Floats& floats) {
+  std::uint32_t lost = 0;
+  for (std::size_t i = 0; i < size; ++i) floats[i] = Convert(element_at<T>(elements, i), lost);
+  return lost == 0 ? reinterpret_cast<const std::byte*>(floats.data()) : nullptr;
+}
+
+// The elements as float32, perhaps in `floats`. Null if that would change one.
+const std::byte* as_floats(DType dtype, const std::byte* elements, std::size_t size,
+                           Floats& floats) {
+  switch (dtype) {
+    case DType::boolean: return converted<std::uint8_t, from_flag>(elements, size, floats);
+    case DType::int8: return converted<std::int8_t>(elements, size, floats);
+    case DType::int16: return converted<std::int16_t>(elements, size, floats);
+    case DType::int32: return converted<std::int32_t>(elements, size, floats);
+    case DType::int64: return converted<std::int64_t>(elements, size, floats);
+    case DType::uint8: return converted<std::uint8_t>(elements, size, floats);
+    case DType::uint16: return converted<std::uint16_t>(elements, size, floats);
+    case DType::uint32: return converted<std::uint32_t>(elements, size, floats);
+    case DType::uint64: return converted<std::uint64_t>(elements, size, floats);
+    case DType::float16: return converted<std::uint16_t, from_float16>(elements, size, floats);
+    case DType::bfloat16: return converted<std::uint16_t, from_bfloat16>(elements, size, floats);
+    case DType::float32: return elements;
+    case DType::float64: return converted<std::uint64_t, from_float64>(elements, size, floats);
+  }
+  return nullptr;
+}
+
+std::optional<BlockSum> sum_halves(DType dtype, const Block& block, Cuts& cuts) {
+  Floats floats;
   return sum_floats<float>(
-      {reinterpret_cast<const std::byte*>(widened.data()), block.size, block.mask}, cuts);
+      {as_floats(dtype, block.elements, block.size, floats), block.size, block.mask}, cuts);
 }
 
 }  // namespace
 
-BlockReader::BlockReader(const View& view, const Shape& shape)
-    : cursor_(view, shape), dtype_(view.dtype()), element_size_(size_of(dtype_)) {}
-
-const std::byte* BlockReader::next(std::size_t size) {
+const std::byte* BlockReader::read(Cursor& cursor, std::size_t size) {
+  const std::size_t element_size = size_of(dtype_);
   for (std::size_t filled = 0; filled < size;) {
-    const Cursor::Run run = cursor_.next(static_cast<std::int64_t>(size - filled));
-    if (std::cmp_equal(run.count, size) && std::cmp_equal(run.stride, element_size_))
+    const Cursor::Run run = cursor.next(static_cast<std::int64_t>(size - filled));
+    if (std::cmp_equal(run.count, size) && std::cmp_equal(run.stride, element_size))
       return run.data;
-    with_bits(element_size_, [&](auto bits) {
+    with_bits(element_size, [&](auto bits) {
       for (std::int64_t i = 0; i < run.count; ++i)
         std::memcpy(&gathered_[filled++ * sizeof bits], run.data + (i * run.stride), sizeof bits);
     });
@@ -68,10 +119,10 @@ const std::byte* BlockReader::next(std::size_t size) {
   return gathered_.data();
 }
 
-const std::uint8_t* BlockReader::next_as_mask(std::size_t size) {
-  const std::byte* const elements = next(size);
-  if (element_size_ == 1) return reinterpret_cast<const std::uint8_t*>(elements);
-  with_bits(element_size_, [&]<class Bits>(Bits /*bits*/) {
+const std::uint8_t* BlockReader::as_mask(const std::byte* elements, std::size_t size) {
+  const std::size_t element_size = size_of(dtype_);
+  if (element_size == 1) return reinterpret_cast<const std::uint8_t*>(elements);
+  with_bits(element_size, [&]<class Bits>(Bits /*bits*/) {
     // -0 is zero too.
     const auto significant =
         static_cast<Bits>(std::numeric_limits<Bits>::max() >> (is_floating(dtype_) ? 1 : 0));
@@ -93,12 +144,24 @@ std::optional<BlockSum> sum_block(DType dtype, const Block& block, Cuts& cuts) {
     case DType::uint16: return sum_integers<std::uint16_t>(block);
     case DType::uint32: return sum_integers<std::uint32_t>(block);
     case DType::uint64: return sum_integers<std::uint64_t>(block);
-    case DType::float16: break;
-    case DType::bfloat16: return sum_bfloat16(block, cuts);
+    case DType::float16:
+    case DType::bfloat16: return sum_halves(dtype, block, cuts);
     case DType::float32: return sum_floats<float>(block, cuts);
     case DType::float64: return sum_floats<double>(block, cuts);
   }
   return std::nullopt;
+}
+
+std::optional<WeightedBlockSum> sum_weighted_block(DType dtype, const Block& block,
+                                                   DType weight_dtype, const std::byte* weights,
+                                                   std::array<Cuts, 2>& cuts) {
+  Floats value_room;
+  const std::byte* const values = as_floats(dtype, block.elements, block.size, value_room);
+  if (values == nullptr) return std::nullopt;
+  Floats weight_room;
+  weights = as_floats(weight_dtype, weights, block.size, weight_room);
+  if (weights == nullptr) return std::nullopt;
+  return sum_weighted_floats({values, block.size, block.mask}, weights, cuts);
 }
 
 }  // namespace rankwise::detail

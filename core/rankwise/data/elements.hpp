@@ -34,6 +34,18 @@ class Cursor {
   Shape index_;
 };
 
+/// Calls use(bytes) with each stretch of adjacent elements, in row-major order.
+void for_each_stretch(const View& view, const auto& use) {
+  const std::size_t element_size = size_of(view.dtype());
+  Cursor cursor(view, view.shape());
+  for (auto run = cursor.next(view.size()); run.count > 0; run = cursor.next(view.size())) {
+    const bool adjacent = std::cmp_equal(run.stride, element_size);
+    const std::size_t size = element_size * static_cast<std::size_t>(adjacent ? run.count : 1);
+    for (std::int64_t i = 0; i < (adjacent ? 1 : run.count); ++i)
+      use(ByteSpan(run.data + (i * run.stride), size));
+  }
+}
+
 /// Reads a view's elements as exact terms, a block at a time.
 class TermReader {
  public:

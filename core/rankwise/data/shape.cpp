@@ -6,25 +6,11 @@
 #include "rankwise/base/text.hpp"
 
 namespace rankwise {
-namespace {
 
-void check_dimensions(std::size_t count) {
-  if (count <= limits::dimensions) return;
+void Shape::refuse(std::size_t dimensions) {
   throw InputError(ErrorCode::limit_exceeded,
-                   detail::concat("An array has ", count, " dimensions, and the limit is ",
+                   detail::concat("An array has ", dimensions, " dimensions, and the limit is ",
                                   limits::dimensions, ". Flatten some of them."));
-}
-
-}  // namespace
-
-Shape::Shape(std::span<const std::int64_t> numbers) : size_(numbers.size()) {
-  check_dimensions(size_);
-  std::ranges::copy(numbers, numbers_.begin());
-}
-
-void Shape::push_back(std::int64_t number) {
-  check_dimensions(size_ + 1);
-  numbers_[size_++] = number;
 }
 
 std::string to_string(const Shape& shape) {
@@ -36,18 +22,6 @@ std::string to_string(const Shape& shape) {
 std::ostream& operator<<(std::ostream& out, const Shape& shape) { return out << to_string(shape); }
 
 namespace detail {
-
-std::optional<std::int64_t> element_count(std::span<const std::int64_t> extents) {
-  // Zero extents are set aside, so that no stride of an empty array can overflow either.
-  std::int64_t product = 1;
-  bool empty = false;
-  for (const std::int64_t extent : extents) {
-    if (extent < 0 || extent > limits::elements / product) return std::nullopt;
-    empty = empty || extent == 0;
-    product *= std::max<std::int64_t>(extent, 1);
-  }
-  return empty ? 0 : product;
-}
 
 Shape row_major_strides(const Shape& shape) {
   Shape strides = shape;

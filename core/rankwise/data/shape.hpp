@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <initializer_list>
 #include <iosfwd>
@@ -16,10 +17,17 @@ namespace rankwise {
 /// A number for each dimension: extents or strides. It never allocates.
 class Shape {
  public:
-  Shape() = default;
-  explicit Shape(std::span<const std::int64_t> numbers);
+  // Only the numbers in use are written or copied, which shows in the time to record a few values.
+  Shape() {}  // NOLINT(modernize-use-equals-default)
+  explicit Shape(std::span<const std::int64_t> numbers) { assign(numbers); }
   Shape(std::initializer_list<std::int64_t> numbers)
       : Shape(std::span(numbers.begin(), numbers.size())) {}
+  Shape(const Shape& other) { assign(other); }
+  Shape& operator=(const Shape& other) {
+    if (this != &other) assign(other);
+    return *this;
+  }
+  ~Shape() = default;
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -27,14 +35,24 @@ class Shape {
   const std::int64_t* end() const { return numbers_.data() + size_; }
   std::int64_t operator[](std::size_t dimension) const { return numbers_[dimension]; }
   std::int64_t& operator[](std::size_t dimension) { return numbers_[dimension]; }
-  void push_back(std::int64_t number);
+  void push_back(std::int64_t number) {
+    if (size_ == limits::dimensions) refuse(size_ + 1);
+    numbers_[size_++] = number;
+  }
 
   friend bool operator==(const Shape& left, const Shape& right) {
     return std::ranges::equal(left, right);
   }
 
  private:
-  std::array<std::int64_t, limits::dimensions> numbers_{};
+  [[noreturn]] static void refuse(std::size_t dimensions);
+  void assign(std::span<const std::int64_t> numbers) {
+    if (numbers.size() > limits::dimensions) refuse(numbers.size());
+    size_ = 0;
+    for (const std::int64_t number : numbers) push_back(number);
+  }
+
+  std::array<std::int64_t, limits::dimensions> numbers_;
   std::size_t size_ = 0;
 };
 
@@ -45,7 +63,22 @@ std::ostream& operator<<(std::ostream& out, const Shape& shape);
 namespace detail {
 
 /// The product of the extents, unless one is negative or they multiply past the limit.
-std::optional<std::int64_t> element_count(std::span<const std::int64_t> extents);
+inline std::optional<std::int64_t> element_count(std::span<const std::int64_t> extents) {
+  const auto bit_length = [](std::int64_t number) {
+    return std::bit_width(static_cast<std::uint64_t>(number));
+  };
+  // Zero extents are set aside, so that no stride of an empty array can overflow either.
+  std::int64_t product = 1;
+  bool empty = false;
+  for (const std::int64_t extent : extents) {
+    if (extent < 0 || bit_length(extent) + bit_length(product) > 63) return std::nullopt;
+    empty = empty || extent == 0;
+    product *= std::max<std::int64_t>(extent, 1);
+    if (product > limits::elements) return std::nullopt;
+  }
+  return empty ? 0 : product;
+}
+
 Shape row_major_strides(const Shape& shape);
 
 inline bool starts_with(const Shape& shape, const Shape& leading) {

@@ -10,7 +10,8 @@ namespace {
 using detail::concat;
 
 std::int64_t checked_size(const Shape& shape) {
-  if (const auto count = detail::element_count(shape)) return *count;
+  if (const std::int64_t count = detail::element_count(shape).value_or(-1); count >= 0)
+    return count;
   if (std::ranges::min(shape) < 0) {
     throw InputError(ErrorCode::invalid_shape,
                      concat("The shape ", to_string(shape),
@@ -86,16 +87,9 @@ View View::operator[](std::int64_t index) const {
 }
 
 void View::copy_to(void* target) const {
-  const std::size_t element_size = size_of(dtype_);
   auto* out = static_cast<std::byte*>(target);
-  detail::Cursor cursor(*this, shape_);
-  for (auto run = cursor.next(size_); run.count > 0; run = cursor.next(size_)) {
-    const bool adjacent = std::cmp_equal(run.stride, element_size);
-    const std::size_t piece = element_size * static_cast<std::size_t>(adjacent ? run.count : 1);
-    for (std::int64_t i = 0; i < (adjacent ? 1 : run.count); ++i, out += piece) {
-      std::memcpy(out, run.data + (i * run.stride), piece);
-    }
-  }
+  detail::for_each_stretch(
+      *this, [&out](detail::ByteSpan bytes) { out = std::ranges::copy(bytes, out).out; });
 }
 
 void View::require_dtype(DType wanted) const {

@@ -82,24 +82,17 @@ void Round::write_ids(Writer& out) const {
   // Only a flush may differ between ranks in these: some of them may be finishing.
   out.count((has_own_fields() ? has_fields_bit : 0) +
             (is_flush() && options_.allow_repeats ? allow_repeats_bit : 0));
-  if (is_flush()) {
-    Writer call;
-    if (const RoundOptions* const closing = options_.closing) {
-      call.count(static_cast<int>(closing->operation));
-      call.text(closing->label);
-      if (closing->step) call.integer(*closing->step);
-    }
-    out.blob(call.bytes());
-  }
-  Writer loaded;
-  if (loaded_ != nullptr && records_.settled.flushes == 0) {
-    loaded.varint(loaded_->checksum);
-    loaded.flag(loaded_->has_entries());
-    loaded.count(loaded_->repeats);
-    loaded_->rows.write(loaded);
-  }
-  out.blob(loaded.bytes());
+  if (is_flush()) out.section([&] { write_closing(out); });
+  out.section([&] { write_loaded(out); });
   records_.ledger->write(out);
+}
+
+void Round::write_closing(Writer& out) const {
+  const RoundOptions* const closing = options_.closing;
+  if (closing == nullptr) return;
+  out.count(static_cast<int>(closing->operation));
+  out.text(closing->label);
+  if (closing->step) out.integer(*closing->step);
 }
 
 // Ranks that would differ in the call after the flush must learn so before it changes anything.
@@ -116,7 +109,7 @@ void Round::read_closing(Inbox& inbox) {
     in.require_end();
     calls.add(in.sender(), to_string(call));
     if (!first) first = call;
-    differ = differ || call != *first;
+    differ = differ || call != *first;  // Two labels may print alike.
   }
   if (!differ) return;
   throw AgreedError(ErrorCode::call_mismatch,
@@ -125,28 +118,32 @@ void Round::read_closing(Inbox& inbox) {
                     senders_of(inbox));
 }
 
+void Round::write_loaded(Writer& out) const {
+  if (loaded_ == nullptr || records_.settled.flushes > 0) return;
+  out.varint(loaded_->checksum);
+  out.flag(loaded_->has_entries());
+  out.count(loaded_->repeats);
+  loaded_->rows.write(out);
+}
+
 void Round::read_loaded(Inbox& inbox) {
   Poll snapshots;
-  std::optional<std::uint64_t> first;
-  bool differ = false;
   bool entries_found = false;
   for (std::size_t source = 0; source < inbox.size(); ++source) {
     Reader in = inbox[source].section();
     if (in.rest().empty()) continue;
     in.require(records_.settled.flushes == 0, "it has a snapshot after a flush");
-    const std::uint64_t its = in.varint();
-    snapshots.add(in.sender(), concat("#", its));
-    differ = differ || its != first.value_or(its);
+    const bool is_first = snapshots.empty();
+    snapshots.add(in.sender(), concat("#", in.varint()));
     const bool has_entries = in.flag();
-    if (!first || (has_entries && !entries_found)) keeper_ = source;
+    if (is_first || (has_entries && !entries_found)) keeper_ = source;
     entries_found = entries_found || has_entries;
-    if (first) continue;
-    first = its;
+    if (!is_first) continue;
     const std::int64_t repeats = in.count(limits::elements);
     resumed_ = Settled{RowSet::read(in, options_.size.value_or(no_size)), repeats};
     in.require_end();
   }
-  if (!differ) return;
+  if (snapshots.unanimous()) return;
   throw AgreedError(ErrorCode::call_mismatch,
                     concat("The ranks have loaded different snapshots: ", snapshots.summary(),
                            ". Load the same one wherever you load one."),
@@ -174,11 +171,9 @@ void Round::read_ids(Inbox& inbox) {
 
 void Round::write_values(Writer& out, std::size_t source) const {
   if (!is_flush()) {
-    Writer tables;
     const MetricTable none;
-    write_tables(tables, records_.metrics.table(selection_, source),
-                 loaded_ != nullptr ? loaded_->metrics : none);
-    out.blob(tables.bytes());
+    const MetricTable& carried = loaded_ != nullptr ? loaded_->metrics : none;
+    out.section([&] { write_tables(out, records_.metrics.table(selection_, source), carried); });
   }
   if (!has_fields_) return;
   records_.fields.write_summaries(out, selection_.kept[source]);
@@ -209,7 +204,8 @@ void Round::read_values(Inbox& inbox) {
   }
   MergedMetrics merged(std::move(tables));
   report_ = merged.report(faults_);
-  if (options_.operation == Operation::save) merged.write(merged_table_, /*totals_only=*/false);
+  if (options_.operation == Operation::save)
+    merged_table_ = merged.take_table(/*totals_only=*/false);
 }
 
 void Round::write_rows(Writer& out, std::size_t source) const {
@@ -256,13 +252,12 @@ EvaluationResult Round::result() && {
 Progress Round::progress(const std::string& name) && {
   for (const auto& [field, type] : options_.streaming ? records_.fields.types() : assembly_.types())
     fields_.try_emplace(field, RowsAccess::empty_of(type));
-  Reader table(merged_table_.bytes(), 0);
   return {name,
           options_.size,
           options_.streaming,
           settled().repeats + selection_.repeats,
           std::move(all_rows_),
-          MetricTable::load(table),
+          std::move(merged_table_),
           std::move(fields_)};
 }
 

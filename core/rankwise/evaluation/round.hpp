@@ -54,7 +54,9 @@ class Round {
 
   void write_ids(Writer& out) const;
   void read_ids(Inbox& inbox);
+  void write_closing(Writer& out) const;
   void read_closing(Inbox& inbox);
+  void write_loaded(Writer& out) const;
   void read_loaded(Inbox& inbox);
   void write_values(Writer& out, std::size_t source) const;
   void read_values(Inbox& inbox);
@@ -79,7 +81,7 @@ class Round {
   Assembly assembly_;
   Fields::Map fields_;
   Report report_;
-  Writer merged_table_;
+  MetricTable merged_table_;
 };
 
 }  // namespace rankwise::detail

@@ -19,13 +19,10 @@ void RowMetrics::set_aside(const Recording& recording, const BatchSpan& batch) {
   out.count(batch.first_row);
   out.count(batch.rows);
   Metric metric(recording.verb);
-  Writer encoded;
   for (std::int64_t row = 0; row < batch.rows; ++row) {
     metric.clear();
     recording.use_row(row, [&metric](const Recording& one) { metric.add(one); });
-    encoded.clear();
-    metric.write(encoded);
-    out.blob(encoded.bytes());
+    out.section([&] { metric.write(out); });
   }
 }
 

@@ -1,6 +1,7 @@
 #include "rankwise/metrics/merge.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <tuple>
 
 #include "rankwise/base/error.hpp"
@@ -17,10 +18,17 @@ void for_each_table(Reader in, const auto& visit) {
   in.require_end();
 }
 
-std::optional<Number> to_number(const Term& value, bool integer) {
-  if (!integer) return Number(to_double(value));
-  const std::optional<std::int64_t> whole = to_int64(value);
-  return whole ? std::optional(Number(*whole)) : std::nullopt;
+// Headings are short, and a call of memcmp would cost a fifth of the merge.
+bool starts_with(std::string_view text, std::string_view prefix) {
+  if (prefix.size() < 8 || prefix.size() > text.size()) return text.starts_with(prefix);
+  const auto differ_at = [&](std::size_t offset) {
+    return std::memcmp(&text[offset], &prefix[offset], 8) != 0;
+  };
+  const std::size_t last = prefix.size() - 8;
+  for (std::size_t offset = 0; offset < last; offset += 8) {
+    if (differ_at(offset)) return false;
+  }
+  return !differ_at(last);
 }
 
 std::string spelled(const std::optional<Term>& term) { return term ? to_string(*term) : ""; }
@@ -29,7 +37,7 @@ std::string spelled(const std::optional<Term>& term) { return term ? to_string(*
 
 void write_tables(Writer& out, const MetricTable& own, const MetricTable& carried) {
   own.write(out);
-  if (carried.size() > 0) carried.write(out);
+  if (!carried.empty()) carried.write(out);
 }
 
 void MergedMetrics::Entry::merge(const Heading& heading, const Reader& state, bool is_carried) {
@@ -43,33 +51,44 @@ void MergedMetrics::Entry::merge(const Heading& heading, const Reader& state, bo
   }
 }
 
-MergedMetrics::MergedMetrics(Inbox inbox) : inbox_(std::move(inbox)) {
+MergedMetrics::MergedMetrics(Inbox inbox, MergedMetrics spare)
+    : inbox_(std::move(inbox)), entries_(std::move(spare.entries_)) {
   for (const Reader& payload : inbox_)
     for_each_table(payload, [this](Reader& in, bool is_carried) { merge_table(in, is_carried); });
 }
 
-// Ranks mostly have the same metrics, so an entry is usually the one that followed last time. Its
-// heading then needs neither a search nor a check.
+MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {
+  Entry* entry = entries_.visit(heading.name);
+  if (entry == nullptr) entry = &entries_.add(heading.name, Entry(heading.verb));
+  if (!entry->in_use && entry->metric.verb() != heading.verb) *entry = Entry(heading.verb);
+  entry->in_use = true;
+  return *entry;
+}
+
+// A heading with the very bytes that were expected needs neither a search nor a check. It is in
+// order too, since it has followed the same name before.
 void MergedMetrics::merge_table(Reader& in, bool is_carried) {
+  entries_.rewind();
   std::string_view name;
-  Named** next = &first_;
   for (std::size_t left = in.list_length(); left > 0; --left) {
-    const ByteSpan start = in.rest();
-    const ByteSpan known =
-        *next != nullptr && !is_carried ? (*next)->second.plain_heading : ByteSpan();
-    if (!known.empty() && text_of(start).starts_with(text_of(known))) {
-      in.raw(known.size());
-      (*next)->second.metric.merge(in.section());
-    } else {
-      const Heading heading = Heading::read(in, in.name_after(name));
-      *next = &*entries_.try_emplace(entries_.end(), heading.name, heading.verb);
-      Entry& entry = (*next)->second;
-      if (!heading.shard && heading.verb == entry.metric.verb())
-        entry.plain_heading = start.first(start.size() - in.rest().size());
-      entry.merge(heading, in.section(), is_carried);
+    const std::string_view start = text_of(in.rest());
+    if (auto* const next = entries_.expected(); next != nullptr && !is_carried) {
+      Entry& entry = next->second;
+      if (!entry.plain_heading.empty() && starts_with(start, entry.plain_heading)) {
+        entries_.visit_expected();
+        in.raw(entry.plain_heading.size());
+        entry.in_use = true;
+        entry.metric.merge(in.section());
+        name = next->first;
+        continue;
+      }
     }
-    name = (*next)->first;
-    next = &(*next)->second.follower;
+    const Heading heading = Heading::read(in, in.name_after(name));
+    Entry& entry = open(heading);
+    if (!heading.shard && heading.verb == entry.metric.verb())
+      entry.plain_heading = start.substr(0, start.size() - in.rest().size());
+    entry.merge(heading, in.section(), is_carried);
+    name = heading.name;
   }
 }
 
@@ -128,77 +147,98 @@ void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
   }
 }
 
-void MergedMetrics::add_results(std::vector<Result>& results, std::string_view metric,
-                                const std::string& name, const MetricState& state,
-                                Faults faults) const {
-  const std::optional<Term> value = state.value();
-  const std::optional<Number> number =
-      value ? to_number(*value, state.has_integer_result()) : std::nullopt;
-  if (value && !number && faults == Faults::raise) {
-    const std::vector<int> holders = holders_of(metric).ranks();
-    throw AgreedError(
-        ErrorCode::integer_overflow,
-        concat(quote(name), " comes to ", to_string(*value), " over ", list_ranks(holders),
-               ", which does not fit int64. Record it as float64; discard(name) drops it."),
-        holders);
+void MergedMetrics::add_results(Report& report, std::string_view name, std::size_t metric_size,
+                                const MetricState& state, Faults faults) const {
+  const auto add = [&](std::string_view its_name) -> Report::Entry& {
+    Report::Entry& entry = report.entries_.emplace_back(its_name, metric_size);
+    entry.count = state.count();
+    entry.skipped = state.skipped();
+    return entry;
+  };
+  Report::Entry& entry = add(name);
+  if (const std::optional<Term> value = state.value()) {
+    if (!state.has_integer_result()) {
+      entry.value.emplace(to_double(*value));
+    } else if (const std::optional<std::int64_t> whole = to_int64(*value)) {
+      entry.value.emplace(*whole);
+    } else if (faults == Faults::raise) {
+      const std::vector<int> holders = holders_of(entry.metric()).ranks();
+      throw AgreedError(
+          ErrorCode::integer_overflow,
+          concat(quote(name), " comes to ", to_string(*value), " over ", list_ranks(holders),
+                 ", which does not fit int64. Record it as float64; discard(name) drops it."),
+          holders);
+    }
   }
-  const Details details = state.details();
-  results.push_back(
-      {name, metric, number, {state.count(), state.skipped(), {}, details.confusion}});
+  Details details = state.details();
+  entry.confusion = std::move(details.confusion);
   for (const auto& [suffix, result] : details.named)
-    results.push_back(
-        {concat(name, "/", suffix), metric, Number(result), {state.count(), state.skipped()}});
+    add(concat(name, "/", suffix)).value.emplace(result);
+}
+
+void MergedMetrics::sort_and_check_names(Report& report, Faults faults) const {
+  std::vector<Report::Entry>& results = report.entries_;
+  std::ranges::sort(results, {}, [](const Report::Entry& result) {
+    return std::tie(result.name, result.metric_size);
+  });
+  const auto clash = std::ranges::adjacent_find(results, {}, &Report::Entry::name);
+  if (clash == results.end()) return;
+  if (faults == Faults::raise) {
+    const std::string_view metric = std::next(clash)->metric();
+    throw AgreedError(ErrorCode::kind_conflict,
+                      concat("Two results would be named ", quote(clash->name), ". Rename ",
+                             quote(metric), "; discard(name) drops it."),
+                      holders_of(metric).ranks());
+  }
+  results.erase(std::ranges::unique(results, {}, &Report::Entry::name).begin(), results.end());
 }
 
 Report MergedMetrics::report(Faults faults) {
-  std::vector<Result> results;
-  results.reserve(entries_.size());
+  Report report;
+  report.entries_.reserve(entries_.size());
+  bool has_derived_names = false;
   for (auto& [name, entry] : entries_) {
+    if (!entry.in_use) continue;
     const MetricState& whole = entry.metric.whole();
     if (faults == Faults::raise) require_sound(name, entry, whole);
-    const std::size_t first = results.size();
-    add_results(results, name, std::string(name), whole, faults);
+    const std::size_t first = report.entries_.size();
+    add_results(report, name, name.size(), whole, faults);
     for (const auto& [key, state] : entry.metric.by_key()) {
-      add_results(results, name, concat(name, "/", key), state, faults);
-      results[first].entry.keys.push_back(key);
+      add_results(report, concat(name, "/", key), name.size(), state, faults);
+      report.entries_[first].keys.push_back(key);
     }
+    has_derived_names = has_derived_names || report.entries_.size() > first + 1;
   }
-  if (results.size() > entries_.size()) {
-    std::ranges::sort(results, [](const Result& left, const Result& right) {
-      return std::tie(left.name, left.metric) < std::tie(right.name, right.metric);
-    });
-  }
+  if (has_derived_names) sort_and_check_names(report, faults);
 
-  Report report;
-  report.values_.reserve(results.size());
-  report.entries_.reserve(results.size());
-  for (Result& result : results) {
-    if (report.entries_.empty() || report.entries_.back().first != result.name) {
-      if (result.value) report.values_.emplace_back(result.name, *result.value);
-      report.entries_.emplace_back(std::move(result.name), std::move(result.entry));
-    } else if (faults == Faults::raise) {
-      throw AgreedError(ErrorCode::kind_conflict,
-                        concat("Two results would be named ", quote(result.name), ". Rename ",
-                               quote(result.metric), "; discard(name) drops it."),
-                        holders_of(result.metric).ranks());
-    }
+  report.values_.reserve(report.entries_.size());
+  for (const Report::Entry& entry : report.entries_) {
+    if (entry.value) report.values_.emplace_back(entry.name, *entry.value);
   }
   return report;
 }
 
-void MergedMetrics::write(Writer& out, bool totals_only) const {
-  const auto wanted = [totals_only](const auto& named) {
-    return !totals_only || named.second.metric.verb().kind == Kind::total;
-  };
-  out.count(std::ranges::count_if(entries_, wanted));
-  Writer state;
-  for (const auto& named : entries_) {
-    if (!wanted(named)) continue;
-    Heading{named.first, named.second.metric.verb()}.write(out);
-    state.clear();
-    named.second.metric.write(state);
-    out.blob(state.bytes());
+MetricTable MergedMetrics::take_table(bool totals_only) {
+  MetricTable table;
+  for (auto& [name, entry] : entries_) {
+    const Verb verb = entry.metric.verb();
+    if (entry.in_use && (!totals_only || verb.kind == Kind::total))
+      table.adopt(name, std::exchange(entry.metric, Metric(verb)));
   }
+  return table;
+}
+
+MergedMetrics MergedMetrics::recycled() && {
+  inbox_.clear();
+  entries_.erase_if([](auto& named) {
+    Entry& entry = named.second;
+    entry.metric.clear();
+    entry.shards.clear();
+    entry.carried.reset();
+    entry.verbs_differ = entry.carried_differ = false;
+    return !std::exchange(entry.in_use, false) || entry.metric.holds_values();
+  });
+  return std::move(*this);
 }
 
 }  // namespace rankwise::detail

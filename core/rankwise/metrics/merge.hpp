@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <set>
 #include <string>
 #include <string_view>
@@ -20,26 +19,29 @@ void write_tables(Writer& out, const MetricTable& own, const MetricTable& carrie
 /// several ranks carry. It borrows from the payloads.
 class MergedMetrics {
  public:
-  /// Each payload ends in what write_tables wrote.
-  explicit MergedMetrics(Inbox inbox);
+  MergedMetrics() = default;
+  /// Each payload ends in what write_tables wrote. `spare` is what recycled() gave.
+  MergedMetrics(Inbox inbox, MergedMetrics spare);
+  explicit MergedMetrics(Inbox inbox) : MergedMetrics(std::move(inbox), {}) {}
 
   /// Raises the agreed errors of metrics.
   Report report(Faults faults);
-  /// As a table. `totals_only` leaves what a reset would.
-  void write(Writer& out, bool totals_only) const;
+  /// Moves the metrics out. `totals_only` takes what a reset leaves.
+  MetricTable take_table(bool totals_only);
+  /// Empties it but keeps its memory, which the next merge of the same names is likely to need.
+  MergedMetrics recycled() &&;
 
   /// Asks about each rank's own share of one metric. Empty answers are left out.
   Poll poll(std::string_view name, const std::function<std::string(Metric&)>& question) const;
 
  private:
-  struct Entry;
-  using Named = std::pair<const std::string_view, Entry>;
   struct Entry {
     explicit Entry(const Verb& verb) : metric(verb) {}
 
+    // What each merge touches comes first, to share cache lines.
+    std::string plain_heading{};  // As it was sent, if it is one that needs nothing but merging.
+    bool in_use = false;          // A recycled entry is not, until a rank sends its name.
     Metric metric;
-    Named* follower = nullptr;  // In the last table that had this one.
-    ByteSpan plain_heading{};   // As it was sent, if it is one that needs nothing but merging.
     bool verbs_differ = false;
     std::set<std::int64_t> shards{};
     std::optional<ByteSpan> carried{};
@@ -48,22 +50,16 @@ class MergedMetrics {
     void merge(const Heading& heading, const Reader& state, bool is_carried);
   };
 
-  struct Result {
-    std::string name;
-    std::string_view metric;
-    std::optional<Number> value;
-    Report::Entry entry;
-  };
-
   void merge_table(Reader& in, bool is_carried);
+  Entry& open(const Heading& heading);
   Poll holders_of(std::string_view name) const;
   void require_sound(std::string_view name, const Entry& entry, const MetricState& whole) const;
-  void add_results(std::vector<Result>& results, std::string_view metric, const std::string& name,
+  void add_results(Report& report, std::string_view name, std::size_t metric_size,
                    const MetricState& state, Faults faults) const;
+  void sort_and_check_names(Report& report, Faults faults) const;
 
   Inbox inbox_;
-  std::map<std::string_view, Entry> entries_;
-  Named* first_ = nullptr;
+  NameMap<Entry> entries_;
 };
 
 }  // namespace rankwise::detail

@@ -35,24 +35,17 @@ void Metric::write(Writer& out) const {
     return;
   }
   out.varint(by_key_.size());
-  Writer bytes;
   for (const auto& [key, state] : by_key_) {
-    bytes.clear();
-    state.write(bytes);
     out.text(key);
-    out.blob(bytes.bytes());
+    out.section([&] { state.write(out); });
   }
 }
 
-void Metric::merge(const Reader& state) {
-  if (!verb_.keyed) {
-    whole_.merge(state);
-    return;
-  }
-  Reader in = state;
+void Metric::merge_by_key(Reader& in) {
   for (std::size_t left = in.list_length(); left > 0; --left) {
     const std::string_view key = in.text();
-    state_of(key).merge(in.section());
+    Reader state = in.section();
+    state_of(key).merge(state);
   }
   in.require_end();
 }
@@ -64,7 +57,8 @@ const MetricState& Metric::whole() {
   for (const auto& [key, state] : by_key_) {
     bytes.clear();
     state.write(bytes);
-    whole_.merge(Reader(bytes.bytes(), 0));
+    Reader in(bytes.bytes(), 0);
+    whole_.merge(in);
   }
   return whole_;
 }

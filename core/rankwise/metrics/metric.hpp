@@ -18,15 +18,18 @@ class Metric {
   void add(const Recording& recording);
   void clear();
   void write(Writer& out) const;
-  void merge(const Reader& state);
+  void merge(Reader state) { verb_.keyed ? merge_by_key(state) : whole_.merge(state); }
 
   const Verb& verb() const { return verb_; }
   const StatesByKey& by_key() const { return by_key_; }
+  /// Whether its state grows with its input.
+  bool holds_values() const { return facts_of(verb_.kind).needs == Needs::to_hold_elements; }
   /// Over all keys, if there are any.
   const MetricState& whole();
 
  private:
   MetricState& state_of(std::string_view key);
+  void merge_by_key(Reader& in);
 
   Verb verb_;
   MetricState whole_;

@@ -50,7 +50,7 @@ void note(std::optional<Term>& least, const Term& refused) {
 
 void MetricState::add(const Recording& recording) {
   const std::int64_t count_before = count_;
-  if (facts_of(kind_).needs == Needs::their_sum && recording.weight() == nullptr) {
+  if (facts_of(kind_).needs == Needs::their_sum) {
     add_by_sums(recording);
   } else {
     add_by_terms(recording);
@@ -62,34 +62,42 @@ void MetricState::add(const Recording& recording) {
 
 void MetricState::add_by_sums(const Recording& recording) {
   const View& array = recording.values();
-  const auto add_blocks = [&](BlockReader* mask) {
-    BlockReader values(array, array.shape());
-    Cuts cuts;
-    for (std::int64_t left = array.size(); left > 0;) {
-      const std::int64_t taken = std::min<std::int64_t>(left, largest_block);
-      const auto size = static_cast<std::size_t>(taken);
-      const Block block{values.next(size), size,
-                        mask != nullptr ? mask->next_as_mask(size) : nullptr};
-      left -= taken;
-      if (const std::optional<BlockSum> sum = sum_block(array.dtype(), block, cuts)) {
-        statistic_->add({sum->count, std::span(sum->terms).first(sum->size)});
-        count_ += sum->count;
+  BlockReader values(&array, array.shape());
+  BlockReader mask(recording.mask(), array.shape());
+  BlockReader weights(recording.weight(), array.shape());
+  std::array<Cuts, 2> cuts;
+  for (std::int64_t left = array.size(); left > 0;) {
+    const std::int64_t taken = std::min<std::int64_t>(left, largest_block);
+    const auto size = static_cast<std::size_t>(taken);
+    const Block block{values.next(size), size, mask.next_as_mask(size)};
+    const std::byte* const weight = weights.next(size);
+    left -= taken;
+    if (weight == nullptr) {
+      if (const auto sum = sum_block(array.dtype(), block, cuts[0])) {
+        hand_over({sum->count, sum->used()});
         continue;
       }
-      const View elements(block.elements, array.dtype(), {taken});
-      const View flags = mask != nullptr ? View(block.mask, DType::boolean, {taken}) : View(true);
-      add_by_terms({recording.verb,
-                    recording.name,
-                    {&elements, nullptr, mask != nullptr ? &flags : nullptr},
-                    recording.nan});
+    } else if (const auto sum =
+                   sum_weighted_block(array.dtype(), block, weights.dtype(), weight, cuts)) {
+      hand_over({.count = sum->weights.count,
+                 .values = sum->products.used(),
+                 .total_weight = sum->weights.used()});
+      continue;
     }
-  };
-  if (recording.mask() == nullptr) {
-    add_blocks(nullptr);
-  } else {
-    BlockReader mask(*recording.mask(), array.shape());
-    add_blocks(&mask);
+    const auto line = [taken](const void* data, DType dtype) {
+      return data != nullptr ? std::optional(View(data, dtype, {taken})) : std::nullopt;
+    };
+    const std::array views{line(block.elements, array.dtype()), line(block.mask, DType::boolean),
+                           line(weight, weights.dtype())};
+    const auto given = [&](std::size_t i) { return views[i] ? &*views[i] : nullptr; };
+    add_by_terms(
+        {recording.verb, recording.name, {given(0), nullptr, given(1), given(2)}, recording.nan});
   }
+}
+
+void MetricState::hand_over(const Elements& elements) {
+  statistic_->add(elements);
+  count_ += elements.count;
 }
 
 void MetricState::add_by_terms(const Recording& recording) {
@@ -115,9 +123,8 @@ void MetricState::add_by_terms(const Recording& recording) {
       }
       positions[used++] = start + static_cast<std::int64_t>(i);
     }
-    statistic_->add({static_cast<std::int64_t>(used), values.first(used), partners.first(used),
-                     std::span(positions).first(used), weights.first(used)});
-    count_ += static_cast<std::int64_t>(used);
+    hand_over({static_cast<std::int64_t>(used), values.first(used), partners.first(used),
+               std::span(positions).first(used), weights.first(used)});
   }
 }
 
@@ -160,8 +167,7 @@ void MetricState::write(Writer& out) const {
   statistic_->write(out);
 }
 
-void MetricState::merge(const Reader& state) {
-  Reader in(state.rest(), state.sender());
+void MetricState::merge(Reader& in) {
   const std::int64_t tag = in.count((2 * has_bad_label) - 1);
   input_ = std::max(input_, static_cast<Input>(tag % has_bad_label / 2));
   if ((tag & has_bad_weight) != 0) note(bad_weight_, read_term(in));

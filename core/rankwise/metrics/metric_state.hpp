@@ -20,7 +20,8 @@ class MetricState {
   void add(const Recording& recording);
   void clear();
   void write(Writer& out) const;
-  void merge(const Reader& state);
+  /// Reads a whole state, to its end.
+  void merge(Reader& in);
 
   std::int64_t count() const { return count_; }
   std::int64_t skipped() const { return skipped_; }
@@ -38,6 +39,7 @@ class MetricState {
 
   void add_by_sums(const Recording& recording);
   void add_by_terms(const Recording& recording);
+  void hand_over(const Elements& elements);
   /// Whether an element that is not masked goes to the statistic. Null stands for what it lacks.
   bool admits(const Recording& recording, const Term& value, const Term* partner,
               const Term* weight);
@@ -46,9 +48,9 @@ class MetricState {
   Input input_ = Input::empty_integers;
   std::int64_t count_ = 0;
   std::int64_t skipped_ = 0;
+  std::unique_ptr<Statistic> statistic_;
   std::optional<Term> bad_weight_;
   std::optional<Term> bad_label_;
-  std::unique_ptr<Statistic> statistic_;
 };
 
 }  // namespace rankwise::detail

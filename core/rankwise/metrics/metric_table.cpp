@@ -48,15 +48,14 @@ Heading Heading::read(Reader& in, std::string_view name) {
 }
 
 Metric& MetricTable::open(const Heading& heading) {
-  auto found = entries_.find(heading.name);
-  if (found == entries_.end()) {
-    if (entries_.size() >= limits::names) {
-      std::erase_if(entries_, [](const auto& named) { return !named.second.in_use; });
-    }
+  Entry* found = entries_.visit(heading.name);
+  if (found == nullptr) {
+    if (entries_.size() >= limits::names)
+      entries_.erase_if([](const auto& named) { return !named.second.in_use; });
     check_room_for_name(entries_.size(), heading.name);
-    found = entries_.emplace(heading.name, Entry{Metric(heading.verb), heading.shard}).first;
+    found = &entries_.add(heading.name, {Metric(heading.verb), heading.shard});
   }
-  Entry& entry = found->second;
+  Entry& entry = *found;
   if (entry.metric.verb() != heading.verb || entry.shard != heading.shard) {
     if (entry.in_use)
       raise_kind_conflict(heading.name, describe(entry.metric.verb(), entry.shard),
@@ -65,6 +64,10 @@ Metric& MetricTable::open(const Heading& heading) {
   }
   entry.in_use = true;
   return entry.metric;
+}
+
+void MetricTable::adopt(std::string_view name, Metric metric) {
+  entries_.add(name, {.metric = std::move(metric), .in_use = true});
 }
 
 void MetricTable::merge(Reader& in) {
@@ -81,25 +84,25 @@ MetricTable MetricTable::load(Reader& in) {
 }
 
 void MetricTable::check_verb(std::string_view name, const Verb& verb) const {
-  const auto found = entries_.find(name);
-  if (found != entries_.end() && found->second.metric.verb() != verb)
-    raise_kind_conflict(name, to_string(found->second.metric.verb()), to_string(verb));
+  const Entry* const found = entries_.find(name);
+  if (found != nullptr && found->metric.verb() != verb)
+    raise_kind_conflict(name, to_string(found->metric.verb()), to_string(verb));
 }
 
 void MetricTable::clear() {
-  std::erase_if(entries_, [](const auto& named) { return !named.second.in_use; });
-  for (auto& [name, entry] : entries_) {
-    entry.metric.clear();
-    entry.in_use = false;
-  }
+  entries_.rewind();
+  entries_.erase_if([](auto& named) {
+    named.second.metric.clear();
+    return !std::exchange(named.second.in_use, false);
+  });
 }
 
 void MetricTable::erase(std::string_view name) {
-  if (const auto found = entries_.find(name); found != entries_.end()) entries_.erase(found);
+  entries_.erase_if([name](const auto& named) { return named.first == name; });
 }
 
 void MetricTable::keep_totals(std::optional<std::string_view> name) {
-  std::erase_if(entries_, [name](const auto& named) {
+  entries_.erase_if([name](const auto& named) {
     return named.second.metric.verb().kind != Kind::total && (!name || named.first == *name);
   });
 }
@@ -108,47 +111,34 @@ void MetricTable::clear_states() {
   for (auto& [name, entry] : entries_) entry.metric.clear();
 }
 
-std::size_t MetricTable::size() const {
-  return static_cast<std::size_t>(
-      std::ranges::count_if(entries_, [](const auto& named) { return named.second.in_use; }));
+bool MetricTable::empty() const {
+  return std::ranges::none_of(entries_, [](const auto& named) { return named.second.in_use; });
 }
 
-std::size_t MetricTable::states() const {
-  std::size_t count = size();
-  for (const auto& [name, entry] : entries_) count += entry.metric.by_key().size();
-  return count;
-}
-
-bool MetricTable::holds_values() const {
-  return std::ranges::any_of(entries_, [](const auto& named) {
-    return named.second.in_use &&
-           facts_of(named.second.metric.verb().kind).needs == Needs::to_hold_elements;
-  });
-}
-
-std::size_t MetricTable::bytes_of_totals_beyond(const MetricTable& other) const {
-  Writer out;
-  Writer scratch;
-  for (const auto& [name, entry] : entries_) {
-    if (entry.in_use && entry.metric.verb().kind == Kind::total && !other.entries_.contains(name))
-      entry.write(out, name, scratch);
-  }
-  return out.bytes().size();
-}
-
-void MetricTable::Entry::write(Writer& out, std::string_view name, Writer& scratch) const {
+void MetricTable::Entry::write(Writer& out, std::string_view name) const {
   Heading{name, metric.verb(), shard}.write(out);
-  scratch.clear();
-  metric.write(scratch);
-  out.blob(scratch.bytes());
+  out.section([&] { metric.write(out); });
 }
 
 void MetricTable::write(Writer& out) const {
-  out.varint(size());
-  Writer scratch;
+  out.count(std::ranges::count_if(entries_, [](const auto& named) { return named.second.in_use; }));
   for (const auto& [name, entry] : entries_) {
-    if (entry.in_use) entry.write(out, name, scratch);
+    if (entry.in_use) entry.write(out, name);
   }
+}
+
+MetricTable::Outlook MetricTable::outlook(const MetricTable& carried) const {
+  Outlook outlook;
+  Writer totals;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.in_use) continue;
+    outlook.states += 1 + entry.metric.by_key().size();
+    outlook.holds_values = outlook.holds_values || entry.metric.holds_values();
+    if (entry.metric.verb().kind == Kind::total && carried.entries_.find(name) == nullptr)
+      entry.write(totals, name);
+  }
+  outlook.bytes_of_new_totals = totals.bytes().size();
+  return outlook;
 }
 
 }  // namespace rankwise::detail

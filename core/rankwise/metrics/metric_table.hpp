@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "rankwise/base/wire.hpp"
 #include "rankwise/metrics/metric.hpp"
+#include "rankwise/metrics/name_map.hpp"
 
 namespace rankwise::detail {
 
@@ -37,6 +36,8 @@ class MetricTable {
  public:
   /// The metric to record into. Raises kind_conflict if the name is in use under another heading.
   Metric& open(const Heading& heading);
+  /// Takes a metric that is merged over ranks already, under a name that is not in use.
+  void adopt(std::string_view name, Metric metric);
   /// Adds a table that write() wrote.
   void merge(Reader& in);
   /// A table that is merged over ranks already.
@@ -52,14 +53,18 @@ class MetricTable {
   /// Empties every metric. Its name stays in use.
   void clear_states();
 
-  /// How many metrics write() writes.
-  std::size_t size() const;
-  /// The same, with each key of a metric counted as one more.
-  std::size_t states() const;
-  bool holds_values() const;
-  /// How many bytes write() spends on the totals that `other` lacks.
-  std::size_t bytes_of_totals_beyond(const MetricTable& other) const;
+  bool empty() const;
   void write(Writer& out) const;
+
+  /// What tells the size of the next window's payload.
+  struct Outlook {
+    /// Metrics, and their keys.
+    std::size_t states = 0;
+    /// The bytes that write() spends on totals that are not carried yet.
+    std::size_t bytes_of_new_totals = 0;
+    bool holds_values = false;
+  };
+  Outlook outlook(const MetricTable& carried) const;
 
  private:
   struct Entry {
@@ -68,10 +73,10 @@ class MetricTable {
     // An idle entry is kept for one window, so that steady recording reuses its memory.
     bool in_use = false;
 
-    void write(Writer& out, std::string_view name, Writer& scratch) const;
+    void write(Writer& out, std::string_view name) const;
   };
 
-  std::map<std::string, Entry, std::less<>> entries_;
+  NameMap<Entry> entries_;
 };
 
 }  // namespace rankwise::detail

@@ -20,7 +20,9 @@ constexpr std::size_t most_room_for_values = std::size_t{16} << 10;
 }  // namespace
 
 Metrics::Metrics(Group group, const MetricsOptions& options)
-    : group_(std::move(group)), window_(std::make_unique<detail::Window>(group_, options.shard)) {
+    : group_(std::move(group)),
+      window_(std::make_unique<detail::Window>(group_, options.shard)),
+      spare_(std::make_unique<MergedMetrics>()) {
   window_->table.write(merged_table_);
 }
 Metrics::Metrics(Metrics&& other) noexcept = default;
@@ -32,39 +34,45 @@ void Metrics::record(const detail::Recording& recording) { window_->record(recor
 Task<Report> Metrics::async_sync(const SyncOptions& options) {
   detail::Request request({detail::Operation::sync, options.label, options.step},
                           options.reset ? "" : "reset=false");
-  window_->backlog.drain();
-  write_tables(request.payload(), window_->table, window_->carried);
-  if (request.payload_bytes().size() <= most_room_for_values || !window_->table.holds_values()) {
-    // From the next step on, a new total travels twice: as it stood, and what this rank has added.
-    request.ask_for_room((slack_per_state * window_->table.states()) +
-                         window_->table.bytes_of_totals_beyond(window_->carried));
-  }
-  return detail::Channel::run(detail::channel_of(group_), std::move(request),
-                              [this, reset = options.reset](Inbox& inbox) {
-                                MergedMetrics merged(std::move(inbox));
-                                Report report = merged.report(Faults::raise);
-                                merged_table_.clear();
-                                merged.write(merged_table_, /*totals_only=*/reset);
-                                if (reset) {
-                                  detail::Reader totals(merged_table_.bytes(), 0);
-                                  window_->carried = detail::MetricTable::load(totals);
-                                  window_->table.clear();
-                                }
-                                return report;
-                              });
+  write_window(request.payload());
+  const detail::MetricTable::Outlook next = window_->table.outlook(window_->carried);
+  // From the next step on, a new total travels twice: as it stood, and what this rank has added.
+  if (request.payload_bytes().size() <= most_room_for_values || !next.holds_values)
+    request.ask_for_room((slack_per_state * next.states) + next.bytes_of_new_totals);
+  return detail::Channel::run(
+      detail::channel_of(group_), std::move(request),
+      [this, reset = options.reset](Inbox& inbox) { return merge(std::move(inbox), reset); });
 }
 
 Task<detail::Bytes> Metrics::async_save(const CallOptions& options) {
   detail::Request request({detail::Operation::save, options.label, options.step}, "metrics");
-  window_->backlog.drain();
-  write_tables(request.payload(), window_->table, window_->carried);
+  write_window(request.payload());
   return detail::Channel::run(detail::channel_of(group_), std::move(request), [this](Inbox& inbox) {
-    MergedMetrics merged(std::move(inbox));
-    merged.report(Faults::raise);  // A fault that is saved would come back at every resume.
-    merged_table_.clear();
-    merged.write(merged_table_, /*totals_only=*/false);
+    // It raises what a sync would, since a fault that is saved would come back at every resume.
+    merge(std::move(inbox), /*reset=*/false);
     return snapshot();
   });
+}
+
+void Metrics::write_window(detail::Writer& out) {
+  window_->backlog.drain();
+  out.expect(last_payload_size_);
+  write_tables(out, window_->table, window_->carried);
+  last_payload_size_ = out.bytes().size();
+}
+
+Report Metrics::merge(Inbox inbox, bool reset) {
+  MergedMetrics merged(std::move(inbox), std::move(*spare_));
+  Report report = merged.report(Faults::raise);
+  detail::MetricTable table = merged.take_table(/*totals_only=*/reset);
+  merged_table_.clear();
+  table.write(merged_table_);
+  if (reset) {
+    window_->carried = std::move(table);
+    window_->table.clear();
+  }
+  *spare_ = std::move(merged).recycled();
+  return report;
 }
 
 Report Metrics::sync(const SyncOptions& options) {

@@ -15,8 +15,9 @@
 namespace rankwise {
 
 namespace detail {
+class MergedMetrics;
 struct Window;
-}
+}  // namespace detail
 
 struct MetricsOptions {
   /// Ranks that give the same number are replicas, such as tensor-parallel ones. Of those that have
@@ -69,10 +70,15 @@ class Metrics final : public Recorder {
 
  private:
   void record(const detail::Recording& recording) override;
+  void write_window(detail::Writer& out);
+  Report merge(std::vector<detail::Reader> inbox, bool reset);
 
   Group group_;
   std::unique_ptr<detail::Window> window_;
   detail::Writer merged_table_;
+  // These only save the next sync some work.
+  std::unique_ptr<detail::MergedMetrics> spare_;
+  std::size_t last_payload_size_ = 0;
 };
 
 }  // namespace rankwise

@@ -8,27 +8,18 @@
 #include "rankwise/statistics/confusion.hpp"
 
 namespace rankwise {
-namespace {
 
-template <class T>
-const T* find(const std::vector<std::pair<std::string, T>>& sorted, std::string_view name) {
-  const auto found = std::ranges::lower_bound(
-      sorted, name, {}, [](const auto& named) { return std::string_view(named.first); });
-  return found != sorted.end() && found->first == name ? &found->second : nullptr;
-}
-
-}  // namespace
-
-bool Report::contains(std::string_view name) const { return find(values_, name) != nullptr; }
+bool Report::contains(std::string_view name) const { return entry(name).value.has_value(); }
 
 Number Report::operator[](std::string_view name) const {
-  if (const Number* const found = find(values_, name)) return *found;
+  const Entry& found = entry(name);
+  if (found.value) return *found.value;
   std::string reason = detail::concat("no rank recorded it. It has ", detail::list_names(values_));
-  if (entry(name).confusion) {
+  if (found.confusion) {
     reason = "it is a classification, with results under names such as its own plus \"/accuracy\"";
-  } else if (entry(name).count > 0) {
+  } else if (found.count > 0) {
     reason = detail::concat("it is not defined for its ", detail::counted(count(name), "element"));
-  } else if (find(entries_, name) != nullptr) {
+  } else if (!found.name.empty()) {
     reason = "all its elements were masked or skipped, or there were none";
   }
   throw InputError(ErrorCode::unknown_name,
@@ -45,9 +36,9 @@ Confusion Report::confusion(std::string_view name) const {
 }
 
 const Report::Entry& Report::entry(std::string_view name) const {
-  static const Entry none;
-  const Entry* const found = find(entries_, name);
-  return found != nullptr ? *found : none;
+  static const Entry none("", 0);
+  const auto found = std::ranges::lower_bound(entries_, name, {}, &Entry::name);
+  return found != entries_.end() && found->name == name ? *found : none;
 }
 
 std::ostream& operator<<(std::ostream& out, const Report& report) {

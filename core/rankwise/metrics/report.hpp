@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -44,16 +45,24 @@ class Report {
   friend detail::MergedMetrics;
 
   struct Entry {
+    Entry(std::string_view its_name, std::size_t its_metric_size)
+        : name(its_name), metric_size(its_metric_size) {}
+    std::string_view metric() const { return std::string_view(name).substr(0, metric_size); }
+
+    std::string name;  // That of its metric, and then perhaps a key or a suffix.
+    std::size_t metric_size;
+    std::optional<Number> value;
     std::int64_t count = 0;
     std::int64_t skipped = 0;
-    std::vector<std::string> keys{};
-    std::shared_ptr<const Confusion> confusion{};
+    std::vector<std::string> keys;
+    std::shared_ptr<const Confusion> confusion;
   };
+  /// One without a name if there is none.
   const Entry& entry(std::string_view name) const;
 
   // Both are sorted by name.
   std::vector<std::pair<std::string, Number>> values_;
-  std::vector<std::pair<std::string, Entry>> entries_;  // Of those without a value too.
+  std::vector<Entry> entries_;  // Of those without a value too.
 };
 
 /// One line: "loss=0.25 tokens=4096".

@@ -20,6 +20,10 @@ struct Window final : Recorder {
     backlog.make_room(recording.inputs);
     Metric& metric =
         table.open({recording.name, recording.verb, recording.shard ? recording.shard : shard});
+    if (backlog.can_skip(recording.inputs)) {
+      metric.add(recording);
+      return;
+    }
     backlog.add(recording.name, recording.inputs,
                 [&metric, recording](std::string_view name, Backlog::Inputs arrived) {
                   metric.add(recording.with(name, arrived));

@@ -79,13 +79,13 @@ class Pass {
     if (whole == block.size) return pass.findings(0);
 
     std::array<Bits, elements_a_step> tail{};
+    std::memcpy(tail.data(), block.elements + (whole * sizeof(Float)),
+                (block.size - whole) * sizeof(Float));
     std::size_t masked = 0;
-    for (std::size_t i = whole; i < block.size; ++i) {
-      if (block.mask == nullptr || block.mask[i] != 0) {
-        std::memcpy(&tail[i - whole], block.elements + (i * sizeof(Float)), sizeof(Float));
-      } else {
-        ++masked;
-      }
+    for (std::size_t i = whole; block.mask != nullptr && i < block.size; ++i) {
+      if (block.mask[i] != 0) continue;
+      tail[i - whole] = 0;
+      ++masked;
     }
     pass.step<false>(reinterpret_cast<const std::byte*>(tail.data()), nullptr);
     return pass.findings(masked);
@@ -219,28 +219,36 @@ std::optional<BlockSum> sum_in_vectors(const Block& block, Cuts& cuts) {
   constexpr int bias = std::numeric_limits<Float>::max_exponent - 1;
 
   Findings found = pass<Float>(block, cuts);
-  BlockSum sum{.count = static_cast<std::int64_t>(block.size - found.masked)};
-  if (sum.count == 0) return sum;
+  // Made where the caller will find it, since a copy would stall on the stores before it.
+  std::optional<BlockSum> sum(std::in_place);
+  sum->count = static_cast<std::int64_t>(block.size - found.masked);
+  if (sum->count == 0) return sum;
   const auto highest = static_cast<int>(found.largest >> (fraction_bits % 32));
   const auto lowest = static_cast<int>(found.least >> (fraction_bits % 32));
-  if (lowest > highest) return BlockSum{{sum_of_zeros<Float>(block)}, 1, sum.count};
+  if (lowest > highest) {
+    sum->terms[sum->size++] = sum_of_zeros<Float>(block);
+    return sum;
+  }
 
   // All elements are multiples of 2^bottom, and lie below 2^top.
   const int top = highest - bias + 1;
   const int bottom = lowest - bias - fraction_bits;
-  if (highest > 2 * bias || lowest == 0 || top > 1000 || bottom < -1022) return std::nullopt;
   const int pieces = (top - bottom - 2 + piece_bits) / piece_bits;
+  const bool in_range = highest <= 2 * bias && lowest > 0 && top <= 1000 && bottom >= -1022;
   // Only the last cut leaves an exact remainder whichever way it rounds.
-  if (pieces > most_pieces || (pieces > 2 && !rounds_to_nearest())) return std::nullopt;
+  if (!in_range || pieces > most_pieces || (pieces > 2 && !rounds_to_nearest())) {
+    sum.reset();
+    return sum;
+  }
 
   const Cuts guess = std::exchange(cuts, {pieces, std::min(top + 3, bottom + widest_span(pieces))});
   const bool covered = guess.pieces == 1
                            ? pieces == 1
                            : top <= guess.top && guess.top - bottom <= widest_span(guess.pieces);
   if (!covered) found = pass<Float>(block, cuts);
-  sum.size = static_cast<std::size_t>(covered ? guess.pieces : pieces);
-  for (std::size_t piece = 0; piece < sum.size; ++piece) {
-    if (found.sums[piece] != 0) sum.terms[piece] = term_of_double(found.sums[piece]);
+  sum->size = static_cast<std::size_t>(covered ? guess.pieces : pieces);
+  for (std::size_t piece = 0; piece < sum->size; ++piece) {
+    if (found.sums[piece] != 0) sum->terms[piece] = term_of_double(found.sums[piece]);
   }
   return sum;
 }
@@ -280,5 +288,43 @@ std::optional<BlockSum> sum_floats([[maybe_unused]] const Block& block,
 
 template std::optional<BlockSum> sum_floats<float>(const Block& block, Cuts& cuts);
 template std::optional<BlockSum> sum_floats<double>(const Block& block, Cuts& cuts);
+
+// The product of two floats fits a double exactly, and is never subnormal there.
+std::optional<WeightedBlockSum> sum_weighted_floats(const Block& block, const std::byte* weights,
+                                                    std::array<Cuts, 2>& cuts) {
+  constexpr std::uint32_t sign = 0x80000000;
+  constexpr std::uint32_t least_normal = 0x00800000;
+  constexpr std::uint32_t infinity = 0x7F800000;
+  std::array<std::uint8_t, largest_block> kept;
+  if (block.mask != nullptr) {
+    std::copy_n(block.mask, block.size, kept.begin());
+  } else {
+    std::fill_n(kept.begin(), block.size, 1);
+  }
+
+  // Without branches, so that it vectorises.
+  const auto all_if = [](bool condition) { return 0U - (condition ? 1U : 0U); };
+  std::array<double, largest_block> products;
+  std::uint32_t unusual = 0;
+  for (std::size_t i = 0; i < block.size; ++i) {
+    auto weight = element_at<std::uint32_t>(weights, i);
+    const std::uint32_t keep = all_if(kept[i] != 0) & all_if((weight & ~sign) != 0);
+    weight &= keep;
+    const std::uint32_t value = element_at<std::uint32_t>(block.elements, i) & keep;
+    const bool subnormal = (value & ~sign) - 1 < least_normal - 1;
+    unusual |=
+        all_if(subnormal) | (keep & all_if(weight - least_normal >= infinity - least_normal));
+    kept[i] = static_cast<std::uint8_t>(keep);
+    products[i] = double{std::bit_cast<float>(value)} * double{std::bit_cast<float>(weight)};
+  }
+  if (unusual != 0) return std::nullopt;
+
+  const std::optional<BlockSum> of_products = sum_floats<double>(
+      {reinterpret_cast<const std::byte*>(products.data()), block.size, kept.data()}, cuts[0]);
+  const std::optional<BlockSum> of_weights =
+      sum_floats<float>({weights, block.size, kept.data()}, cuts[1]);
+  if (!of_products || !of_weights) return std::nullopt;
+  return WeightedBlockSum{*of_products, *of_weights};
+}
 
 }  // namespace rankwise::detail

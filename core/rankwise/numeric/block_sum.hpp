@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <vector>
@@ -20,6 +21,8 @@ struct BlockSum {
   std::array<Term, 4> terms{};
   std::size_t size = 0;
   std::int64_t count = 0;
+
+  std::span<const Term> used() const { return std::span(terms).first(size); }
 };
 
 /// Up to `largest_block` contiguous elements, which need not be aligned.
@@ -29,6 +32,13 @@ struct Block {
   /// A byte for each element, which is zero where that is masked. Null keeps all.
   const std::uint8_t* mask;
 };
+
+template <class T>
+T element_at(const std::byte* elements, std::size_t index) {
+  T element;
+  std::memcpy(&element, elements + (index * sizeof element), sizeof element);
+  return element;
+}
 
 /// How elements are cut: into so many pieces, of magnitudes below 2^top.
 struct Cuts {
@@ -41,6 +51,16 @@ struct Cuts {
 /// that lie very far apart. Float is float or double.
 template <class Float>
 std::optional<BlockSum> sum_floats(const Block& block, Cuts& cuts);
+
+struct WeightedBlockSum {
+  BlockSum products;
+  BlockSum weights;
+};
+
+/// The same for floats with a float weight each. A weight of zero masks its element, and one that
+/// is negative needs the scalar path.
+std::optional<WeightedBlockSum> sum_weighted_floats(const Block& block, const std::byte* weights,
+                                                    std::array<Cuts, 2>& cuts);
 
 enum class SumPath : std::uint8_t { scalar, portable, avx2 };
 

@@ -21,9 +21,4 @@ void ExactSum::write(Writer& out) const {
   finite_.write(out);
 }
 
-void ExactSum::merge(Reader& in) {
-  seen_ |= static_cast<unsigned>(in.count((2 * nan) - 1));
-  finite_.merge(in);
-}
-
 }  // namespace rankwise::detail

@@ -27,12 +27,13 @@ class ExactSum {
   /// The sum of the terms that are finite.
   const FixedPoint& finite_part() const { return finite_; }
   /// The divisor must be above zero.
-  Term divided_by(const FixedPoint& divisor) const {
-    return with_specials(finite_.divided_by(divisor));
-  }
+  Term divided_by(const auto& divisor) const { return with_specials(finite_.divided_by(divisor)); }
 
   void write(Writer& out) const;
-  void merge(Reader& in);
+  void merge(Reader& in) {
+    seen_ |= static_cast<unsigned>(in.count((2 * nan) - 1));
+    finite_.merge(in);
+  }
 
  private:
   enum Seen : std::uint8_t {

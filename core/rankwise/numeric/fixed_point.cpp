@@ -10,10 +10,6 @@ namespace {
 
 constexpr std::int64_t digit_mask = 0xFFFFFFFF;
 
-// What a message may hold, in bytes from the binary point: 2^64 products of any three float64.
-constexpr int lowest_byte = -403;
-constexpr int highest_byte = 392;
-
 // Least significant first.
 using Digits = SmallVector<std::uint32_t, 12>;
 
@@ -74,8 +70,36 @@ bool any_set(std::span<const std::uint32_t> digits) {
   return std::ranges::any_of(digits, [](std::uint32_t digit) { return digit != 0; });
 }
 
+// A number that is not zero, from its highest one on.
+struct Leading {
+  std::uint64_t first_64;
+  std::uint32_t next_32;
+  bool any_later;
+};
+
+inline Leading leading_bits(const Digits& digits) {
+  const std::size_t size = digits.size();
+  const auto from_top = [&](std::size_t place) -> std::uint64_t {
+    return place < size ? digits[size - 1 - place] : 0;
+  };
+  const int shift = std::countl_zero(digits.back());
+  const std::uint64_t high = ((from_top(0) << 32) | from_top(1)) << shift;
+  const std::uint64_t low = ((from_top(2) << 32) | from_top(3)) << shift;
+  return {high | (from_top(2) >> (32 - shift)), static_cast<std::uint32_t>(low >> 32),
+          (low & digit_mask) != 0 || (size > 4 && any_set(std::span(digits).first(size - 4)))};
+}
+
+// 95 bits over 32 with the top one set: 63 or 64 bits, rounded to odd.
+std::uint64_t short_quotient(const Leading& above, std::uint64_t below) {
+  const std::uint64_t high = above.first_64 >> 1;
+  const std::uint64_t low =
+      ((high % below) << 32) | ((above.first_64 & 1U) << 31) | (above.next_32 >> 1);
+  const bool inexact = low % below != 0 || (above.next_32 & 1U) != 0 || above.any_later;
+  return ((high / below) << 32) | (low / below) | (inexact ? 1U : 0U);
+}
+
 // Four terms that add up to the product.
-std::array<Term, 4> partial_products(const Term& left, const Term& right) {
+inline std::array<Term, 4> partial_products(const Term& left, const Term& right) {
   const int exponent = left.exponent + right.exponent;
   const bool negative = left.negative != right.negative;
   const std::uint64_t left_low = left.significand & digit_mask;
@@ -95,6 +119,9 @@ struct FixedPoint::Magnitude {
   Digits digits;
   int exponent = 0;
   bool negative = false;
+
+  // It lies below 2^top, and not below half of that.
+  int top() const { return exponent + bit_length(digits); }
 };
 
 // Long division. The top bits are aligned, so only the first bit may be a leading zero.
@@ -106,8 +133,7 @@ class FixedPoint::Division {
     const auto size = static_cast<std::size_t>(length / 32) + 3;
     remainder_ = shifted_left(above.digits, length - bit_length(above.digits), size);
     divisor_ = shifted_left(below.digits, length + 1 - bit_length(below.digits), size);
-    exponent_ =
-        above.exponent + bit_length(above.digits) - below.exponent - bit_length(below.digits) + 1;
+    exponent_ = above.top() - below.top() + 1;
     dropped_bits_ = std::max(length + 1 - 40, 0);
     divisor_top_ = shifted_right(divisor_, dropped_bits_) + (dropped_bits_ > 0 ? 1 : 0);
   }
@@ -142,7 +168,18 @@ void FixedPoint::add(const FixedPoint& other) {
   }
 }
 
+void FixedPoint::add_long(ByteSpan bytes, int exponent, bool negative) {
+  for (; bytes.size() > 8; bytes = bytes.subspan(8), exponent += 64)
+    add(word_of(bytes.first(8)), exponent, negative);
+  add(word_of(bytes), exponent, negative);
+}
+
 void FixedPoint::add_product(const Term& left, const Term& right) {
+  if ((left.significand | right.significand) <= digit_mask) {
+    add(left.significand * right.significand, left.exponent + right.exponent,
+        left.negative != right.negative);
+    return;
+  }
   for (const Term& part : partial_products(left, right)) add(part);
 }
 
@@ -167,7 +204,12 @@ void FixedPoint::negate() {
 }
 
 void FixedPoint::clear() {
-  limbs_.clear();
+  // The next sum is likely to need the same limbs, but one wide sum must not slow all later ones.
+  if (limbs_.is_small()) {
+    std::ranges::fill(limbs_, 0);
+  } else {
+    limbs_.clear();
+  }
   additions_since_carry_ = 0;
 }
 
@@ -193,15 +235,21 @@ void FixedPoint::carry() {
 }
 
 FixedPoint::Magnitude FixedPoint::magnitude() const {
-  Magnitude out{.digits = Digits(limbs_.size() + 1), .exponent = 32 * first_limb_};
+  Magnitude out;
+  std::span<const std::int64_t> limbs(limbs_);
+  while (!limbs.empty() && limbs.front() == 0) limbs = limbs.subspan(1);
+  out.exponent = 32 * (end_limb() - static_cast<int>(limbs.size()));
+  while (!limbs.empty() && limbs.back() == 0) limbs = limbs.first(limbs.size() - 1);
+
   const auto fill_with_sign = [&](std::int64_t sign) {
+    out.digits.clear();
     std::int64_t carried = 0;
-    for (std::size_t i = 0; i < limbs_.size(); ++i) {
-      carried += sign * limbs_[i];
-      out.digits[i] = static_cast<std::uint32_t>(carried);
+    for (const std::int64_t limb : limbs) {
+      carried += sign * limb;
+      out.digits.push_back(static_cast<std::uint32_t>(carried));
       carried >>= 32;
     }
-    out.digits.back() = static_cast<std::uint32_t>(carried);
+    if (carried > 0) out.digits.push_back(static_cast<std::uint32_t>(carried));
     return carried >= 0;
   };
   out.negative = !fill_with_sign(1);
@@ -213,13 +261,9 @@ FixedPoint::Magnitude FixedPoint::magnitude() const {
 Term FixedPoint::value() const {
   const Magnitude number = magnitude();
   if (number.digits.empty()) return {};
-  // Fill the top two digits.
-  const int shift = 32 + std::countl_zero(number.digits.back());
-  const std::size_t top = number.digits.size();
-  const Digits digits = shifted_left(number.digits, shift, top + 2);
-  const bool inexact = any_set(std::span(digits).first(top - 1));
-  return {.significand = (std::uint64_t{digits[top]} << 32) | digits[top - 1] | (inexact ? 1U : 0U),
-          .exponent = number.exponent + bit_length(number.digits) - 64,
+  const Leading bits = leading_bits(number.digits);
+  return {.significand = bits.first_64 | (bits.next_32 != 0 || bits.any_later ? 1U : 0U),
+          .exponent = number.top() - 64,
           .negative = number.negative};
 }
 
@@ -229,15 +273,28 @@ bool FixedPoint::is_positive() const {
 }
 
 Term FixedPoint::divided_by(const FixedPoint& divisor) const {
-  const Magnitude above = magnitude();
-  const Magnitude below = divisor.magnitude();
+  return quotient(magnitude(), divisor.magnitude());
+}
+
+Term FixedPoint::divided_by(std::int64_t count) const {
+  Magnitude below;
+  for (; count > 0; count >>= 32) below.digits.push_back(static_cast<std::uint32_t>(count));
+  return quotient(magnitude(), below);
+}
+
+Term FixedPoint::quotient(const Magnitude& above, const Magnitude& below) {
   if (above.digits.empty()) return {};
+  const bool negative = above.negative != below.negative;
+  // The divisor of a mean is mostly a count, which the machine's own division takes.
+  if (below.digits.size() == 1) {
+    const std::uint32_t count = below.digits[0] << std::countl_zero(below.digits[0]);
+    return {short_quotient(leading_bits(above.digits), count), above.top() - below.top() - 63,
+            negative};
+  }
   Division division(above, below);
-  std::uint64_t quotient = 0;
-  for (const int bits : {22, 21, 21}) quotient = (quotient << bits) | division.next_bits(bits);
-  return {.significand = quotient | (division.exact() ? 0U : 1U),
-          .exponent = division.exponent(),
-          .negative = above.negative != below.negative};
+  std::uint64_t bits = 0;
+  for (const int count : {22, 21, 21}) bits = (bits << count) | division.next_bits(count);
+  return {bits | (division.exact() ? 0U : 1U), division.exponent(), negative};
 }
 
 Term FixedPoint::root_of_quotient(const FixedPoint& divisor) const {
@@ -273,32 +330,6 @@ void FixedPoint::write(Writer& out) const {
   if (bytes.empty()) return;
   out.integer(first_byte);
   out.raw(bytes);
-}
-
-std::strong_ordering FixedPoint::merge(Reader& in) {
-  const std::int64_t signed_length = in.integer();
-  if (signed_length == 0) return std::strong_ordering::equal;
-  const Term length = term_of_integer(signed_length);
-  const std::int64_t first_byte = in.integer();
-  const ByteSpan bytes = in.raw(length.significand);
-  in.require(first_byte >= lowest_byte && first_byte <= highest_byte - std::ssize(bytes),
-             "a sum is out of range");
-  in.require(bytes.back() != std::byte{0}, "a sum is not trimmed");
-
-  // Straight into the limbs: merging is most of the work of a sync over many ranks.
-  auto place = static_cast<int>(first_byte);
-  const int end = ((place + static_cast<int>(bytes.size()) - 1) >> 2) + 1;
-  if (place >> 2 < first_limb_ || end > end_limb()) cover(place >> 2, end);
-  std::int64_t* const limbs = limbs_.begin();
-  const int lowest = first_limb_;
-  const std::int64_t sign = length.negative ? -1 : 1;
-  for (const std::byte byte : bytes) {
-    limbs[(place >> 2) - lowest] +=
-        sign * (std::to_integer<std::int64_t>(byte) << (8 * (place & 3)));
-    ++place;
-  }
-  if (++additions_since_carry_ == additions_between_carries) carry();
-  return signed_length <=> 0;
 }
 
 }  // namespace rankwise::detail

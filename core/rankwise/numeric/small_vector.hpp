@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <utility>
 #include <vector>
 
 namespace rankwise::detail {
@@ -11,34 +12,40 @@ namespace rankwise::detail {
 template <class T, std::size_t InPlace>
 class SmallVector {
  public:
-  SmallVector() = default;
+  SmallVector() {}  // NOLINT(modernize-use-equals-default): braces would then zero the array.
   explicit SmallVector(std::size_t size) { resize(size); }
+  SmallVector(const SmallVector& other) { *this = other; }
+  SmallVector& operator=(const SmallVector& other) {
+    if (this == &other) return *this;
+    clear();
+    for (const T value : other) push_back(value);
+    return *this;
+  }
+  ~SmallVector() = default;
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
-  T* begin() { return spilled_.empty() ? in_place_.data() : spilled_.data(); }
-  const T* begin() const { return spilled_.empty() ? in_place_.data() : spilled_.data(); }
-  T* end() { return begin() + size_; }
-  const T* end() const { return begin() + size_; }
-  T& operator[](std::size_t index) { return begin()[index]; }
-  const T& operator[](std::size_t index) const { return begin()[index]; }
+  bool is_small() const { return size_ <= InPlace; }
+  T* begin() { return data_; }
+  const T* begin() const { return data_; }
+  T* end() { return data_ + size_; }
+  const T* end() const { return data_ + size_; }
+  T& operator[](std::size_t index) { return data_[index]; }
+  const T& operator[](std::size_t index) const { return data_[index]; }
   T& back() { return end()[-1]; }
   const T& back() const { return end()[-1]; }
 
   /// New entries are zero. Memory is kept.
   void resize(std::size_t size) {
-    if (size > std::max(InPlace, spilled_.size())) {
-      if (spilled_.empty()) spilled_.assign(in_place_.begin(), in_place_.end());
-      spilled_.resize(size);
-    }
-    for (T* const entries = begin(); size_ < size; ++size_) entries[size_] = 0;
+    if (size > capacity_) spill(size);
+    if (size > size_) std::fill(end(), data_ + size, 0);
     size_ = size;
   }
   void clear() { size_ = 0; }
   void pop_back() { --size_; }
   void push_back(T value) {
-    resize(size_ + 1);
-    back() = value;
+    if (size_ == capacity_) spill(size_ + 1);
+    data_[size_++] = value;
   }
   void push_front_zeros(std::size_t count) {
     resize(size_ + count);
@@ -46,9 +53,19 @@ class SmallVector {
   }
 
  private:
-  std::array<T, InPlace> in_place_{};
+  void spill(std::size_t size) {
+    capacity_ = std::max(size, 2 * capacity_);
+    std::vector<T> larger(capacity_);
+    std::copy(begin(), end(), larger.begin());
+    spilled_ = std::move(larger);
+    data_ = spilled_.data();
+  }
+
+  std::array<T, InPlace> in_place_;
   std::vector<T> spilled_;
+  T* data_ = in_place_.data();
   std::size_t size_ = 0;
+  std::size_t capacity_ = InPlace;
 };
 
 }  // namespace rankwise::detail

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <tuple>
+#include <utility>
 
 #include "rankwise/base/text.hpp"
 
@@ -21,12 +21,14 @@ std::uint64_t shift_right_rounding(std::uint64_t bits, int shift) {
   return round_up ? kept + 1 : kept;
 }
 
-// Sorts like the magnitude.
-std::tuple<bool, int, std::uint64_t> magnitude_key(const Term& term) {
-  if (!term.is_finite()) return {true, 0, 0};
-  if (term.significand == 0) return {false, std::numeric_limits<int>::min(), 0};
-  return {false, term.exponent + width(term.significand),
-          term.significand << std::countl_zero(term.significand)};
+std::strong_ordering compare_magnitudes(const Term& left, const Term& right) {
+  if (!left.is_finite() || !right.is_finite()) return left.form <=> right.form;
+  if (left.significand == 0 || right.significand == 0)
+    return left.significand <=> right.significand;
+  const int left_zeros = std::countl_zero(left.significand);
+  const int right_zeros = std::countl_zero(right.significand);
+  return std::pair(left.exponent - left_zeros, left.significand << left_zeros) <=>
+         std::pair(right.exponent - right_zeros, right.significand << right_zeros);
 }
 
 }  // namespace
@@ -73,8 +75,8 @@ std::strong_ordering compare(const Term& left, const Term& right) {
   if (left.negative != right.negative) {
     return left.negative ? std::strong_ordering::less : std::strong_ordering::greater;
   }
-  return left.negative ? magnitude_key(right) <=> magnitude_key(left)
-                       : magnitude_key(left) <=> magnitude_key(right);
+  const std::strong_ordering order = compare_magnitudes(left, right);
+  return left.negative ? 0 <=> order : order;
 }
 
 std::strong_ordering sort_order(const Term& left, const Term& right) {

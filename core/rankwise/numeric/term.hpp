@@ -22,6 +22,8 @@ struct Term {
   std::int32_t exponent = 0;
   bool negative = false;
   Form form = Form::finite;
+  // With padding here, GCC builds a term in memory byte by byte, and then stalls to read it whole.
+  std::uint16_t unused = 0;
 
   bool is_finite() const { return form == Form::finite; }
   bool is_nan() const { return form == Form::nan; }

@@ -43,16 +43,17 @@ class Spread final : public Statistic {
 
   // (Σw Σwx² - (Σwx)²) / ((Σw)² - correction × Σw²), which no scaling of the weights changes.
   std::optional<Term> value(std::int64_t /*count*/) const override {
+    const FixedPoint weight = first_.weight();
     FixedPoint below;
-    below.add_product(first_.weight, first_.weight);
+    below.add_product(weight, weight);
     below.add_product(FixedPoint(-correction_), squared_weights_);
     if (!below.is_positive()) return std::nullopt;
-    if (!first_.sum.value().is_finite()) return term_nan;
+    if (!first_.sum().value().is_finite()) return term_nan;
 
     FixedPoint above;
-    above.add_product(first_.sum.finite_part(), first_.sum.finite_part());
+    above.add_product(first_.sum().finite_part(), first_.sum().finite_part());
     above.negate();
-    above.add_product(first_.weight, squares_);
+    above.add_product(weight, squares_);
     if (!above.is_positive()) return Term{};
     return Root ? above.root_of_quotient(below) : above.divided_by(below);
   }

@@ -28,6 +28,8 @@ struct Elements {
   std::span<const std::int64_t> positions{};
   /// Empty, or a finite term above zero for each value.
   std::span<const Term> weights{};
+  /// For a kind that takes sums, in place of those: terms that add up to Σw, as `values` do to Σwx.
+  std::span<const Term> total_weight{};
 
   const Term& weight(std::size_t index) const {
     return weights.empty() ? term_one : weights[index];
@@ -93,7 +95,7 @@ struct Parameter {
 };
 
 enum class Needs : std::uint8_t {
-  /// Only the count and the sum of unweighted elements, which have a fast path.
+  /// Only the count, the sum and the weight of its elements, which have a fast path.
   their_sum,
   each_element,
   /// Its state grows with its input.

@@ -32,10 +32,11 @@ class Mean final : public Statistic {
   void add(const Elements& elements) override { state_.add(elements); }
   void clear() override { state_.clear(); }
   void write(Writer& out) const override { state_.write(out); }
-  void merge(Reader& in, std::int64_t count) override { state_.merge(in, count); }
+  // Merging means is most of the work of a sync over many ranks.
+  [[gnu::flatten]] void merge(Reader& in, std::int64_t count) override { state_.merge(in, count); }
   std::optional<Term> value(std::int64_t count) const override {
     if (count == 0) return std::nullopt;
-    return state_.sum.divided_by(state_.weight);
+    return state_.mean();
   }
 
  private:

@@ -2,41 +2,67 @@
 
 #include <compare>
 #include <cstdint>
+#include <utility>
 
 #include "rankwise/numeric/exact_sum.hpp"
 #include "rankwise/statistics/statistic.hpp"
 
 namespace rankwise::detail {
 
-/// Σwx and Σw.
-struct WeightedSum {
-  ExactSum sum;
-  FixedPoint weight;
-
+/// Σwx and Σw. Most elements have no weight, and then their count stands for Σw, on the wire too.
+class WeightedSum {
+ public:
   void add(const Elements& elements) {
-    if (elements.weights.empty()) {
-      for (const Term& value : elements.values) sum.add(value);
-      weight.add(term_of_integer(elements.count));
-    }
+    for (const Term& part : elements.total_weight) given_weight_.add(part);
     for (std::size_t i = 0; i < elements.weights.size(); ++i) {
-      sum.add(elements.values[i], elements.weights[i]);
-      weight.add(elements.weights[i]);
+      sum_.add(elements.values[i], elements.weights[i]);
+      given_weight_.add(elements.weights[i]);
+    }
+    if (elements.weights.empty()) {
+      for (const Term& value : elements.values) sum_.add(value);
+    }
+    if (elements.weights.empty() && elements.total_weight.empty()) {
+      unweighted_ += elements.count;
+    } else {
+      has_weights_ = true;
     }
   }
   void clear() {
-    sum.clear();
-    weight.clear();
+    sum_.clear();
+    unweighted_ = 0;
+    if (std::exchange(has_weights_, false)) given_weight_.clear();
   }
   void write(Writer& out) const {
-    sum.write(out);
-    weight.write(out);
+    sum_.write(out);
+    has_weights_ ? weight().write(out) : out.integer(0);
   }
   void merge(Reader& in, std::int64_t count) {
-    sum.merge(in);
-    const std::strong_ordering sign = weight.merge(in);
-    in.require(count > 0 ? std::is_gt(sign) : std::is_eq(sign),
-               "a mean's weight does not fit its count");
+    sum_.merge(in);
+    const std::strong_ordering sign = given_weight_.merge(in);
+    if (std::is_eq(sign)) {
+      unweighted_ += count;
+      return;
+    }
+    has_weights_ = true;
+    in.require(count > 0 && std::is_gt(sign), "a mean's weight does not fit its count");
   }
+
+  const ExactSum& sum() const { return sum_; }
+  FixedPoint weight() const {
+    FixedPoint all = given_weight_;
+    all.add(term_of_integer(unweighted_));
+    return all;
+  }
+  /// It must have elements.
+  Term mean() const {
+    return has_weights_ ? sum_.divided_by(weight()) : sum_.divided_by(unweighted_);
+  }
+
+ private:
+  ExactSum sum_;
+  std::int64_t unweighted_ = 0;
+  bool has_weights_ = false;
+  FixedPoint given_weight_;
 };
 
 }  // namespace rankwise::detail

@@ -244,7 +244,7 @@ def statistics():
             7,
             False,
             2,
-            count(2) + fixed(4) + fixed(2) + fixed(10) + fixed(2),
+            count(2) + fixed(4) + fixed(0) + fixed(10) + fixed(2),
             after_verb=term(0),
         ),
     ]

@@ -16,6 +16,7 @@ bool poll_until(Clock::time_point deadline, const auto& done) {
   while (!done()) {
     const Clock::time_point now = Clock::now();
     if (now >= deadline) return false;
+    if (now - start < 5us) continue;  // A yield takes longer than an exchange in shared memory.
     if (now - start < 200us) {
       std::this_thread::yield();
     } else {

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace rankwise::detail {
+
+/// A map, sorted by name, that remembers the order in which its entries were visited. Each step
+/// records, and each rank sends, mostly the names of the one before, so a visit needs no search.
+template <class T>
+class NameMap {
+ public:
+  struct Slot;
+  using Named = std::pair<const std::string, Slot>;
+  struct Link {
+    Named* follower = nullptr;  // What was visited after it, the last time.
+  };
+  struct Slot : Link, T {
+    explicit Slot(T value) : T(std::move(value)) {}
+  };
+
+  NameMap() = default;
+  NameMap(NameMap&& other) noexcept { *this = std::move(other); }
+  NameMap& operator=(NameMap&& other) noexcept {
+    slots_ = std::move(other.slots_);
+    first_ = std::exchange(other.first_, nullptr);
+    last_ = std::exchange(other.last_, nullptr);
+    return *this;
+  }
+  ~NameMap() = default;
+
+  /// Starts the next round of visits.
+  void rewind() { last_ = nullptr; }
+  /// The entry that is likely to be visited next, if any.
+  Named* expected() const { return last_ != nullptr ? last_->second.follower : first_; }
+  void visit_expected() { last_ = expected(); }
+  /// Null if there is no such entry.
+  T* visit(std::string_view name) {
+    if (expected() != nullptr && expected()->first == name) return &go_to(*expected());
+    const auto found = slots_.find(name);
+    return found != slots_.end() ? &go_to(*found) : nullptr;
+  }
+  /// Adds an entry under a new name, and visits it.
+  T& add(std::string_view name, T value) {
+    return go_to(*slots_.emplace_hint(slots_.end(), name, std::move(value)));
+  }
+  /// The same as visit, without a mark on the order.
+  const T* find(std::string_view name) const {
+    const auto found = slots_.find(name);
+    return found != slots_.end() ? &found->second : nullptr;
+  }
+
+  /// Asks once about each entry, and lets the question change it.
+  void erase_if(const auto& unwanted) {
+    const std::size_t before = slots_.size();
+    for (auto slot = slots_.begin(); slot != slots_.end();)
+      slot = unwanted(*slot) ? slots_.erase(slot) : std::next(slot);
+    if (slots_.size() == before) return;
+    for (Named& named : slots_) named.second.follower = nullptr;
+    first_ = last_ = nullptr;
+  }
+
+  std::size_t size() const { return slots_.size(); }
+  auto begin() { return slots_.begin(); }
+  auto begin() const { return slots_.begin(); }
+  auto end() { return slots_.end(); }
+  auto end() const { return slots_.end(); }
+
+ private:
+  T& go_to(Named& named) {
+    (last_ != nullptr ? last_->second.follower : first_) = &named;
+    last_ = &named;
+    return named.second;
+  }
+
+  std::map<std::string, Slot, std::less<>> slots_;
+  Named* first_ = nullptr;
+  Named* last_ = nullptr;
+};
+
+}  // namespace rankwise::detail
