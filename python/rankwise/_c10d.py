@@ -20,7 +20,38 @@ _CPU = torch.device("cpu")
 _ONE_TICK = timedelta(seconds=TICK)
 
 
+class _Buffers:
+    """The tensors of one exchange. They are cut from the memory of the largest so far."""
+
+    def __init__(self, world_size: int, device: torch.device) -> None:
+        self._world_size = world_size
+        self._device = device
+        self._allocate(0)
+        self._cut(0)
+
+    def load(self, frame: bytes) -> None:
+        if len(frame) != len(self._my_bytes):
+            # Gloo's thread could not write to a tensor that was made under inference_mode.
+            with torch.inference_mode(False):
+                if len(frame) > len(self._my_memory):
+                    self._allocate(len(frame))
+                self._cut(len(frame))
+        self._my_bytes[:] = frame
+
+    def _allocate(self, size: int) -> None:
+        pinned = self._device != _CPU
+        self._my_memory = torch.empty(size, dtype=torch.uint8, device=_CPU, pin_memory=pinned)
+        self._memory = torch.empty(size * self._world_size, dtype=torch.uint8, device=self._device)
+
+    def _cut(self, size: int) -> None:
+        self.mine = self._my_memory[:size]
+        self.all = self._memory[: size * self._world_size]
+        self._my_bytes = self.mine.numpy().data
+
+
 class C10dTransport:
+    _borrows_frames = True
+
     def __init__(self, backend: Any, device: torch.device, roll_call: RollCall) -> None:
         self.rank: int = backend.rank()
         self.size: int = backend.size()
@@ -28,32 +59,24 @@ class C10dTransport:
         self._device = device
         self._roll_call = roll_call
         self._options = AllgatherOptions()
+        self._timeout = 0.0
         # Held until the next exchange, so that c10d's thread is not the one to free its tensors.
         self._work: Any = None
-        self._allocate(0)
+        self._buffers = _Buffers(self.size, device)
         _LIVE.add(self)
-
-    def _allocate(self, size: int) -> None:
-        pinned = self._device != _CPU
-        # Gloo's thread could not write to a tensor that was made under inference_mode.
-        with torch.inference_mode(False):
-            self._mine = torch.empty(size, dtype=torch.uint8, device=_CPU, pin_memory=pinned)
-            self._all = torch.empty(size * self.size, dtype=torch.uint8, device=self._device)
-        self._my_bytes = self._mine.numpy().data
 
     def all_gather(self, mine: bytes, timeout: float) -> Array:
         deadline = time.monotonic() + timeout
-        if len(mine) != len(self._my_bytes):
-            self._allocate(len(mine))
-        self._my_bytes[:] = mine
-        self._options.timeout = timedelta(seconds=timeout)
+        self._buffers.load(mine)
+        if timeout != self._timeout:
+            self._timeout, self._options.timeout = timeout, timedelta(seconds=timeout)
         self._roll_call.next_exchange()
         try:
             if self._device == _CPU:
                 self._exchange_on_cpu(deadline)
-                return self._all.numpy()
+                return self._buffers.all.numpy()
             self._exchange_on_device(deadline)
-            return self._all.cpu().numpy()
+            return self._buffers.all.cpu().numpy()
         except (RuntimeError, TimeoutError) as error:
             self._close()
             raise _failure(error, self._roll_call, deadline) from None
@@ -62,7 +85,9 @@ class C10dTransport:
             raise
 
     def _exchange_on_cpu(self, deadline: float) -> None:
-        self._work = self._backend._allgather_base(self._all, self._mine, self._options)
+        self._work = self._backend._allgather_base(
+            self._buffers.all, self._buffers.mine, self._options
+        )
         # In ticks, between which Python sees Ctrl-C. A wait that expires leaves the work running.
         while True:
             try:
@@ -78,8 +103,8 @@ class C10dTransport:
 
     def _exchange_on_device(self, deadline: float) -> None:
         # A blocking copy would wait, with no deadline, for all that is on the stream.
-        mine = self._mine.to(self._device, non_blocking=True)
-        self._work = self._backend._allgather_base(self._all, mine, self._options)
+        mine = self._buffers.mine.to(self._device, non_blocking=True)
+        self._work = self._backend._allgather_base(self._buffers.all, mine, self._options)
         # On NCCL a wait that expires aborts the communicator.
         _poll(self._work.is_completed, deadline, self._roll_call)
         self._work.wait()
@@ -87,7 +112,7 @@ class C10dTransport:
     def _close(self) -> None:
         if self._work is not None and not self._work.is_completed():
             # Destroying the backend would wait for the work, and so would the interpreter's exit.
-            _core.leak((self._backend, self._work, self._mine, self._all))
+            _core.leak((self._backend, self._work, self._buffers))
         # Closing a private group's connections frees the ranks that still wait on this one.
         self._work = self._backend = None
 

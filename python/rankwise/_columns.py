@@ -201,7 +201,8 @@ def rows_of(ragged: Ragged, *, as_tensors: bool) -> Any:
         return line
     sizes = shapes.prod(axis=1)
     if is_tensor(line):
-        rows = list(line.split_with_sizes(sizes.tolist()))
+        # These rows do not overlap, so none needs to know when another is written to.
+        rows = list(line.unsafe_split_with_sizes(sizes.tolist()))
     else:
         rows = [line[start:end] for start, end in pairwise([0, *sizes.cumsum().tolist()])]
     if shapes.shape[1] == 1:

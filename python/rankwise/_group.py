@@ -131,12 +131,7 @@ class Group(_core.Group):
         The values are as in Batch.collect, and a number or a string is one row.
         """
         mine = _columns.split("values", values, scalar_is_row=True)
-        try:
-            columns, counts = _core.gather(self, mine, label, step)
-        except AgreedError as error:
-            if error.code == "type_conflict" and "text" in str(error):
-                error.add_note("Here, all but NumPy arrays and bytes counts as text.")
-            raise
+        columns, counts = _core.gather(self, mine, label, step)
         return Gathered(_columns.join(columns)["values"], counts)
 
     def broadcast(

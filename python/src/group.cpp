@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 
 #include "rankwise/base/text.hpp"
+#include "rankwise/protocol/gather.hpp"
 #include "rankwise/sim/threads.hpp"
 
 #include "parcel.hpp"
@@ -20,6 +21,7 @@ class PyTransport final : public Transport {
   explicit PyTransport(const nb::object& transport)
       : rank_(nb::cast<int>(transport.attr("rank"))),
         size_(nb::cast<int>(transport.attr("size"))),
+        borrows_(nb::hasattr(transport, "_borrows_frames")),
         all_gather_(share(transport.attr("all_gather"))),
         reply_(share(nb::none())) {}
 
@@ -30,10 +32,12 @@ class PyTransport final : public Transport {
                                         std::chrono::milliseconds timeout) override {
     const nb::gil_scoped_acquire gil;
     try {
-      const nb::object reply =
-          (*all_gather_)(to_bytes(mine), std::chrono::duration<double>(timeout).count());
+      *reply_ = nb::none();
+      const nb::object reply = (*all_gather_)(borrows_ ? lend(mine) : to_bytes(mine),
+                                              std::chrono::duration<double>(timeout).count());
       // The memoryview keeps the memory in place until the next call.
-      *reply_ = nb::module_::import_("builtins").attr("memoryview")(reply);
+      *reply_ = nb::steal(PyMemoryView_FromObject(reply.ptr()));
+      if (!reply_->is_valid()) throw nb::python_error();
       const Buffer buffer(*reply_, PyBUF_SIMPLE);
       return {static_cast<const std::byte*>(buffer->buf), static_cast<std::size_t>(buffer->len)};
     } catch (nb::python_error& error) {
@@ -43,6 +47,12 @@ class PyTransport final : public Transport {
   }
 
  private:
+  static nb::object lend(std::span<const std::byte> bytes) {
+    const std::string_view text = detail::text_of(bytes);
+    return nb::steal(
+        PyMemoryView_FromMemory(const_cast<char*>(text.data()), std::ssize(text), PyBUF_READ));
+  }
+
   [[noreturn]] static void raise_failure(nb::handle error) {
     const std::string message = nb::str(error).c_str();
     if (!nb::isinstance(error, nb::module_::import_("rankwise._errors").attr("TransportError")))
@@ -54,6 +64,7 @@ class PyTransport final : public Transport {
 
   int rank_;
   int size_;
+  bool borrows_;  // It keeps no hold on a frame, which therefore need not be copied.
   std::shared_ptr<nb::object> all_gather_;
   std::shared_ptr<nb::object> reply_;
 };
@@ -76,25 +87,27 @@ Rows pack_columns(const Columns& columns) {
   return pack(std::move(lists));
 }
 
-Joined to_python(const Unpacked& unpacked) {
-  Joined joined{{}, unpacked.counts};
-  for (const auto& [name, rows] : unpacked.lists) joined.first.emplace(name, to_ragged(rows));
+Joined to_python(Unpacked unpacked) {
+  Joined joined{{}, std::move(unpacked.counts)};
+  for (auto& [name, rows] : unpacked.lists) joined.first.emplace(name, to_ragged(std::move(rows)));
   return joined;
 }
 
 Joined gather(const PyGroup& group, const Columns& columns, std::string_view label, MaybeInt step) {
-  const Rows mine = pack_columns(columns);
-  return to_python(
-      group.collective([&] { return unpack(group.core().gather(mine, {label, step})); }));
+  Rows mine = pack_columns(columns);
+  return to_python(group.collective([&] {
+    auto gathering =
+        detail::gather_in_place(group.core(), std::exchange(mine, {}), {label, step}, unpack);
+    return detail::run_blocking(std::move(gathering));
+  }));
 }
 
 Joined broadcast(const PyGroup& group, const Columns& columns, int root, std::string_view label,
                  MaybeInt step) {
   const Rows mine = columns.empty() ? Rows() : pack_columns(columns);
   return to_python(group.collective([&] {
-    Rows rows = group.core().broadcast(mine, {root, label, step});
-    const std::int64_t count = rows.size();
-    return unpack({std::move(rows), {count}});
+    const Rows rows = group.core().broadcast(mine, {root, label, step});
+    return unpack(std::array{detail::RowsAccess::lend(rows)});
   }));
 }
 

@@ -1,12 +1,10 @@
 #include "parcel.hpp"
 
 #include <algorithm>
-#include <numeric>
-#include <set>
+#include <tuple>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
-#include "rankwise/data/rows_wire.hpp"
 
 namespace rankwise::python {
 namespace {
@@ -19,14 +17,14 @@ constexpr std::uint8_t parcel_mark = 0xFE;
 
 using Contents = std::map<std::string, BorrowedRows>;
 
-bool is_parcel(const Rows& rows, std::int64_t index) {
-  const std::optional<RowType>& type = rows.type();
-  return type && type->form == RowType::Form::text &&
-         rows.text(index).starts_with(static_cast<char>(parcel_mark));
+bool is_parcel(const BorrowedRows& rows) {
+  return rows.size() == 1 && rows.type && rows.type->form == RowType::Form::text &&
+         detail::text_of(rows.data).starts_with(static_cast<char>(parcel_mark));
 }
 
-Contents open(std::string_view parcel, int sender) {
-  detail::Reader in(detail::bytes_of(parcel.substr(1)), sender);
+Contents open(const BorrowedRows& rows, int sender) {
+  if (!is_parcel(rows)) return {{plain_name, rows}};
+  detail::Reader in(rows.data.subspan(1), sender);
   Contents contents;
   while (!in.rest().empty()) {
     const std::string name(in.text());
@@ -42,32 +40,7 @@ std::int64_t length_of(const Contents& contents) {
 std::string layout_of(const Contents& contents) {
   std::string names;
   for (const auto& [name, rows] : contents) names += (names.empty() ? "" : " and ") + name;
-  return contents.empty() ? plain_name : names;
-}
-
-// Beside plain rows there can only be empty parcels.
-Rows without_parcels(Rows rows, const std::vector<std::int64_t>& counts) {
-  if (rows.size() == std::reduce(counts.begin(), counts.end())) return rows;
-  Rows plain;
-  for (std::int64_t row = 0; row < rows.size(); ++row) {
-    if (!is_parcel(rows, row)) plain.push_back(rows.text(row));
-  }
-  return plain;
-}
-
-Rows join(const std::string& name, std::vector<Contents>& by_rank) {
-  std::vector<BorrowedRows> lists;
-  std::vector<detail::RowsSummary> summaries;
-  for (Contents& contents : by_rank) {
-    const auto rank = static_cast<int>(lists.size());
-    const BorrowedRows& list = lists.emplace_back(std::move(contents[name]));
-    summaries.push_back({rank, list.type, list.size()});
-  }
-  Rows all = RowsAccess::with_room_for(detail::agree_on_type(summaries, name), lists);
-  for (const BorrowedRows& list : lists) {
-    for (std::int64_t row = 0; row < list.size(); ++row) RowsAccess::copy_row(all, list, row);
-  }
-  return all;
+  return names;
 }
 
 }  // namespace
@@ -80,42 +53,38 @@ Rows pack(NamedRows lists) {
     out.text(name);
     RowsAccess::write(out, rows);
   }
-  return detail::text_of(out.bytes());
+  return RowsAccess::of_one_text(out.take());
 }
 
-Unpacked unpack(Gathered gathered) {
-  Unpacked all{.lists = {}, .counts = gathered.counts};
-  std::vector<Contents> by_rank;
-  std::set<std::string> layouts;
-  detail::Poll poll;
-  std::int64_t next_row = 0;
-  for (std::int64_t& count : all.counts) {
-    const auto rank = static_cast<int>(by_rank.size());
-    const std::int64_t row = std::exchange(next_row, next_row + count);
-    Contents& contents = by_rank.emplace_back();
-    if (count == 1 && is_parcel(gathered.rows, row)) {
-      contents = open(gathered.rows.text(row), rank);
-      count = length_of(contents);
-    }
-    if (count > 0) poll.add(rank, *layouts.insert(layout_of(contents)).first);
+Unpacked unpack(std::span<const BorrowedRows> by_rank) {
+  Unpacked all;
+  std::vector<Contents> opened;
+  detail::Poll layouts;
+  for (const BorrowedRows& rows : by_rank) {
+    const auto rank = static_cast<int>(opened.size());
+    const Contents& contents = opened.emplace_back(open(rows, rank));
+    all.counts.push_back(length_of(contents));
+    if (all.counts.back() > 0) layouts.add(rank, layout_of(contents));
   }
-  if (layouts.size() > 1) {
+  if (!layouts.unanimous()) {
     throw AgreedError(ErrorCode::type_conflict,
-                      detail::concat("The values of a gather differ in kind: ", poll.summary(),
+                      detail::concat("The values of a gather differ in kind: ", layouts.summary(),
                                      ". Give the same keys and kinds on every rank."),
-                      poll.ranks());
+                      layouts.ranks());
   }
 
-  // A rank without rows may hold anything, so it sets the names only if all are without.
-  const auto model = std::ranges::max_element(by_rank, {}, [](const Contents& contents) {
-    return std::pair(length_of(contents), contents.size());
+  // A rank without rows may hold anything, so it sets the names only if all are without. Then an
+  // empty list, which tells nothing, comes last.
+  const auto model = std::ranges::max_element(opened, {}, [](const Contents& contents) {
+    return std::tuple(length_of(contents), !contents.contains(plain_name), contents.size());
   });
-  if (model->empty() || (length_of(*model) == 0 && !poll.empty())) {
-    all.lists.emplace(plain_name, without_parcels(std::move(gathered.rows), all.counts));
-    return all;
-  }
   for (const auto& [name, rows] : *model) all.lists[name];
-  for (auto& [name, rows] : all.lists) rows = join(name, by_rank);
+  for (auto& [name, rows] : all.lists) {
+    std::vector<BorrowedRows> lists;
+    lists.reserve(opened.size());
+    for (Contents& contents : opened) lists.push_back(std::move(contents[name]));
+    rows = RowsAccess::join(lists, name);
+  }
   return all;
 }
 

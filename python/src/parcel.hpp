@@ -7,10 +7,11 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <vector>
 
-#include "rankwise/protocol/group.hpp"
+#include "rankwise/data/rows_wire.hpp"
 
 namespace rankwise::python {
 
@@ -25,6 +26,6 @@ struct Unpacked {
 /// The lists are equally long.
 Rows pack(NamedRows lists);
 /// Joins the ranks' lists by name. Raises an agreed type_conflict if they differ in names or types.
-Unpacked unpack(Gathered gathered);
+Unpacked unpack(std::span<const detail::BorrowedRows> by_rank);
 
 }  // namespace rankwise::python

@@ -2,9 +2,12 @@
 
 #include <bit>
 
+#include <nanobind/ndarray.h>
+
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/padding.hpp"
+#include "rankwise/data/rows_wire.hpp"
 
 namespace rankwise::python {
 namespace {
@@ -161,11 +164,24 @@ class PyTransfer final : public Transfer {
   bool ready_ = false;
 };
 
+std::string_view numpy_name(DType dtype) {
+  return to_string(dtype == DType::bfloat16 ? DType::int16 : dtype);
+}
+
 Array make_array(DType dtype, const Shape& shape) {
   nb::list extents;
   for (const std::int64_t extent : shape) extents.append(extent);
-  return nb::borrow<Array>(
-      empty_array(extents, to_string(dtype == DType::bfloat16 ? DType::int16 : dtype)));
+  return nb::borrow<Array>(empty_array(extents, numpy_name(dtype)));
+}
+
+// An array of one dimension that owns these elements.
+Array adopt(detail::Bytes elements, DType dtype) {
+  if (elements.empty()) return make_array(dtype, {0});
+  auto* const owned = new detail::Bytes(std::move(elements));
+  const nb::capsule owner(owned,
+                          [](void* bytes) noexcept { delete static_cast<detail::Bytes*>(bytes); });
+  const nb::ndarray<nb::numpy, std::uint8_t> bytes(owned->data(), {owned->size()}, owner);
+  return nb::borrow<Array>(nb::cast(bytes).attr("view")(numpy_name(dtype)));
 }
 
 Side side_of(std::string_view word) {
@@ -212,12 +228,9 @@ Keys keys_of(nb::handle keys) {
 Rows rows_of(const Column& column) {
   const auto& [form, entries] = column;
   if (form == "array") return view_of(entries);
+  // All copies from a device start before the first is waited for.
+  if (form == "arrays") return detail::RowsAccess::of_arrays(views_of(entries));
   Rows rows;
-  if (form == "arrays") {
-    // All copies from a device start before the first is waited for.
-    for (const View& row : views_of(entries)) rows.push_back(row);
-    return rows;
-  }
   for (const nb::handle entry : entries) {
     const auto bytes = nb::cast<nb::bytes>(entry);
     if (form == "text") {
@@ -235,7 +248,7 @@ Dense to_dense(const View& view) {
   return {to_string(view.dtype()), std::move(array)};
 }
 
-Ragged to_ragged(const Rows& rows) {
+Ragged to_ragged(Rows rows) {
   const RowType type = rows.type().value_or(RowType{.form = RowType::Form::bytes});
   if (type.form != RowType::Form::numbers) {
     const bool text = type.form == RowType::Form::text;
@@ -245,19 +258,11 @@ Ragged to_ragged(const Rows& rows) {
     return {text ? "text" : "bytes", entries, nb::none()};
   }
 
-  std::int64_t elements = 0;
-  for (const View& row : rows) elements += row.size();
-  const Array line = make_array(type.dtype, {elements});
-  const Array shapes =
-      make_array(DType::int64, {rows.size(), static_cast<std::int64_t>(type.dimensions)});
-  auto* next_element = static_cast<std::byte*>(Buffer(line, PyBUF_CONTIG)->buf);
-  auto* next_extent = static_cast<std::int64_t*>(Buffer(shapes, PyBUF_CONTIG)->buf);
-  for (const View& row : rows) {
-    row.copy_to(next_element);
-    next_element += static_cast<std::size_t>(row.size()) * size_of(type.dtype);
-    next_extent = std::ranges::copy(row.shape(), next_extent).out;
-  }
-  return {to_string(type.dtype), line, shapes};
+  const detail::BorrowedRows lent = detail::RowsAccess::lend(rows);
+  const Shape table{rows.size(), static_cast<std::int64_t>(type.dimensions)};
+  const Array shapes = to_dense(View(lent.extents.data(), DType::int64, table)).second;
+  return {to_string(type.dtype),
+          adopt(detail::RowsAccess::take_elements(std::move(rows)), type.dtype), shapes};
 }
 
 void bind_values(nb::module_& module) {

@@ -43,7 +43,7 @@ Keys keys_of(nb::handle keys);
 Rows rows_of(const Column& column);
 
 Dense to_dense(const View& view);
-Ragged to_ragged(const Rows& rows);
+Ragged to_ragged(Rows rows);
 
 inline std::span<const std::byte> span_of(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};

@@ -3,6 +3,7 @@
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/base/wire.hpp"
+#include "rankwise/data/elements.hpp"
 
 namespace rankwise {
 namespace {
@@ -62,23 +63,36 @@ void Rows::split(const View& array) {
   }
 }
 
+void Rows::require_type(const RowType& type) const {
+  if (empty() || !type_ || *type_ == type) return;
+  throw InputError(ErrorCode::type_conflict,
+                   concat("Row ", size(), " holds ", to_string(type), ", but those before it hold ",
+                          to_string(*type_), ". Convert them to one type."));
+}
+
 void Rows::append(const RowType& type, const View& row) {
+  require_type(type);
+  const std::size_t size = checked_byte_size(row, 1);
   // The row may be borrowed from this very object, so it is copied before data_ can move.
-  detail::Bytes bytes(checked_byte_size(row, 1));
-  row.copy_to(bytes.data());
-  append_bytes(type, row.shape(), bytes);
+  if (size > data_.capacity() - data_.size()) {
+    detail::Bytes bytes(size);
+    row.copy_to(bytes.data());
+    detail::extend(data_, bytes);
+  } else {
+    detail::for_each_stretch(row, [this](detail::ByteSpan bytes) { detail::extend(data_, bytes); });
+  }
+  close_row(type, row.shape());
 }
 
 void Rows::append_bytes(const RowType& type, std::span<const std::int64_t> extents,
                         std::span<const std::byte> bytes) {
-  if (type_ && !empty() && *type_ != type) {
-    throw InputError(
-        ErrorCode::type_conflict,
-        concat("Row ", size(), " holds ", to_string(type), ", but those before it hold ",
-               to_string(*type_), ". Convert them to one type."));
-  }
+  require_type(type);
+  detail::extend(data_, bytes);
+  close_row(type, extents);
+}
+
+void Rows::close_row(const RowType& type, std::span<const std::int64_t> extents) {
   type_ = type;
-  data_.insert(data_.end(), bytes.begin(), bytes.end());
   extents_.insert(extents_.end(), extents.begin(), extents.end());
   ends_.push_back(data_.size());
 }

@@ -105,9 +105,11 @@ class Rows {
   friend detail::RowsAccess;
 
   void split(const View& array);
+  void require_type(const RowType& type) const;
   void append(const RowType& type, const View& row);
   void append_bytes(const RowType& type, std::span<const std::int64_t> extents,
                     std::span<const std::byte> bytes);
+  void close_row(const RowType& type, std::span<const std::int64_t> extents);
   std::span<const std::int64_t> extents(std::int64_t index) const;
 
   std::optional<RowType> type_;

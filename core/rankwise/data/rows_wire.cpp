@@ -56,6 +56,37 @@ Rows RowsAccess::with_room_for(const std::optional<RowType>& type,
   return rows;
 }
 
+Rows RowsAccess::of_arrays(std::span<const View> arrays) {
+  std::uint64_t bytes = 0;
+  for (const View& array : arrays) {
+    bytes += static_cast<std::uint64_t>(array.size()) * size_of(array.dtype());
+    if (bytes > limits::payload_bytes) break;
+  }
+  Rows rows;
+  // Past the limit, the error should come from there and not from here.
+  if (bytes <= limits::payload_bytes) rows.data_.reserve(static_cast<std::size_t>(bytes));
+  for (const View& array : arrays) rows.push_back(array);
+  return rows;
+}
+
+Rows RowsAccess::join(std::span<const BorrowedRows> by_rank, std::string_view what) {
+  std::vector<RowsSummary> summaries;
+  for (const BorrowedRows& list : by_rank)
+    summaries.push_back({static_cast<int>(summaries.size()), list.type, list.size()});
+  Rows all = with_room_for(agree_on_type(summaries, what), by_rank);
+  for (const BorrowedRows& list : by_rank) {
+    for (std::int64_t row = 0; row < list.size(); ++row) copy_row(all, list, row);
+  }
+  return all;
+}
+
+Rows RowsAccess::of_one_text(Bytes text) {
+  Rows rows;
+  rows.data_ = std::move(text);
+  rows.close_row({.form = RowType::Form::text}, Shape{std::ssize(rows.data_)});
+  return rows;
+}
+
 void RowsAccess::write(Writer& out, const Rows& rows) {
   RowsSummary{0, rows.type_, rows.size()}.write(out);
   for (const std::int64_t extent : rows.extents_) out.count(extent);
@@ -84,9 +115,10 @@ BorrowedRows RowsAccess::borrow(Reader& in) {
   std::uint64_t end = 0;
   for (std::int64_t row = 0; row < summary.size; ++row) {
     for (std::size_t i = 0; i < type.dimensions; ++i) rows.extents.push_back(in.count());
-    const auto elements = element_count(std::span(rows.extents).last(type.dimensions));
-    if (!elements) in.reject("a row has too many elements");
-    end += static_cast<std::uint64_t>(*elements) * size_of(type.dtype);
+    const std::int64_t elements =
+        element_count(std::span(rows.extents).last(type.dimensions)).value_or(-1);
+    in.require(elements >= 0, "a row has too many elements");
+    end += static_cast<std::uint64_t>(elements) * size_of(type.dtype);
     in.require(end <= in.rest().size(), "its rows are longer than the message");
     rows.ends.push_back(static_cast<std::size_t>(end));
   }

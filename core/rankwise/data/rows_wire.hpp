@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "rankwise/base/wire.hpp"
 #include "rankwise/data/rows.hpp"
@@ -27,6 +28,17 @@ struct RowsAccess {
   static Rows empty_of(const std::optional<RowType>& type);
   static Rows with_room_for(const std::optional<RowType>& type,
                             std::span<const BorrowedRows> lists);
+  /// A row for each array, with one allocation for all.
+  static Rows of_arrays(std::span<const View> arrays);
+  /// The ranks' lists, one after another. `what` is as for agree_on_type.
+  static Rows join(std::span<const BorrowedRows> by_rank, std::string_view what);
+
+  // These hand memory over, in place of a copy.
+  static Rows of_one_text(Bytes text);
+  static Bytes take_elements(Rows rows) { return std::move(rows.data_); }
+  static BorrowedRows lend(const Rows& rows) {
+    return {rows.type_, rows.extents_, rows.ends_, rows.data_};
+  }
 
   static void write(Writer& out, const Rows& rows);
   /// As a list of the chosen rows alone.

@@ -175,9 +175,8 @@ Task<Inbox> Channel::share_in_slices(const Request& request, ByteSpan payload,
     // Memory grows with the bytes that arrive, never with the sizes that are declared.
     storage->resize(frames.size());
     for (const Frame& frame : frames) {
-      if (frame.sender == rank_) continue;
-      Bytes& bytes = (*storage)[static_cast<std::size_t>(frame.sender)];
-      bytes.insert(bytes.end(), frame.slice.begin(), frame.slice.end());
+      if (frame.sender != rank_)
+        extend((*storage)[static_cast<std::size_t>(frame.sender)], frame.slice);
     }
   }
   Inbox inbox;

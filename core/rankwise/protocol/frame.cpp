@@ -76,10 +76,12 @@ void write_frame(Bytes& out, const Frame& frame, std::size_t room) {
       .has_step = static_cast<std::uint8_t>(frame.call.step.has_value()),
       .label_size = static_cast<std::uint16_t>(frame.call.label.size()),
   };
-  out.assign(frame_overhead + room, std::byte{0});
-  std::ranges::copy(frame.slice,
-                    std::ranges::copy(bytes_of(frame.call.label), out.data() + sizeof header).out);
-  std::memcpy(out.data(), &header, sizeof header);
+  out.clear();
+  out.reserve(frame_overhead + room);
+  for (const ByteSpan part :
+       {ByteSpan(std::as_bytes(std::span(&header, 1))), bytes_of(frame.call.label), frame.slice})
+    extend(out, part);
+  out.resize(frame_overhead + room);
   header.checksum = checksum_of(out, header);
   std::memcpy(out.data(), &header, sizeof header);
 }

@@ -4,6 +4,7 @@
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/rows_wire.hpp"
 #include "rankwise/protocol/channel.hpp"
+#include "rankwise/protocol/gather.hpp"
 
 namespace rankwise {
 namespace {
@@ -44,20 +45,9 @@ Rows read_only_rows(Reader& in) {
   return rows;
 }
 
-Gathered concatenate(Inbox& inbox) {
-  std::vector<detail::BorrowedRows> by_rank;
-  std::vector<detail::RowsSummary> summaries;
-  for (Reader& in : inbox) {
-    by_rank.push_back(RowsAccess::borrow(in));
-    in.require_end();
-    summaries.push_back({in.sender(), by_rank.back().type, by_rank.back().size()});
-  }
-  Gathered all{RowsAccess::with_room_for(detail::agree_on_type(summaries, "a gather"), by_rank),
-               {}};
-  for (const detail::BorrowedRows& rows : by_rank) {
-    for (std::int64_t row = 0; row < rows.size(); ++row) RowsAccess::copy_row(all.rows, rows, row);
-    all.counts.push_back(rows.size());
-  }
+Gathered concatenate(std::span<const detail::BorrowedRows> by_rank) {
+  Gathered all{RowsAccess::join(by_rank, "a gather"), {}};
+  for (const detail::BorrowedRows& rows : by_rank) all.counts.push_back(rows.size());
   return all;
 }
 
@@ -120,9 +110,7 @@ int Group::size() const { return channel_->size(); }
 bool Group::closed() const { return channel_->closed(); }
 
 Task<Gathered> Group::async_gather(const Rows& rows, const CallOptions& options) const {
-  Request request({Operation::gather, options.label, options.step});
-  RowsAccess::write(request.payload(), rows);
-  return Channel::run(channel_, std::move(request), concatenate);
+  return detail::gather_in_place(*this, rows, options, concatenate);
 }
 
 Task<Rows> Group::async_broadcast(const Rows& rows, const BroadcastOptions& options) const {

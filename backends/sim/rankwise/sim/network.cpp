@@ -155,7 +155,7 @@ void Network::deliver() {
   reply_.clear();
   std::vector<const Fault*> losses;
   for (const Rank& rank : ranks_) {
-    reply_.insert(reply_.end(), rank.waiting->frame.begin(), rank.waiting->frame.end());
+    extend(reply_, rank.waiting->frame);
     if (rank.lost_to != nullptr) losses.push_back(rank.lost_to);
   }
 
@@ -186,7 +186,7 @@ void Network::damage_reply(int receiver) {
     for (const Fault* fault : seen) {
       if (fault->rank == sender) fault->damage(frame);
     }
-    reply.insert(reply.end(), frame.begin(), frame.end());
+    extend(reply, frame);
   }
   // An empty reply would read as one that has not come.
   if (reply.empty()) reply.resize(1);

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <ATen/ops/empty.h>
+#include <c10/core/InferenceMode.h>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
@@ -50,6 +51,14 @@ std::string first_line(const std::exception& error) {
              " See the other ranks' logs.", cause));
 }
 
+// The first bytes of `memory`, which grows to the largest exchange so far.
+at::Tensor cut(at::Tensor& memory, std::int64_t size, const at::TensorOptions& options) {
+  // An inference tensor could not be written to by Gloo's thread, nor by a later call.
+  const c10::InferenceMode normal_tensors(false);
+  if (!memory.defined() || memory.numel() < size) memory = at::empty({size}, options);
+  return memory.narrow(0, 0, size);
+}
+
 class C10dTransport final : public Transport {
  public:
   C10dTransport(c10::intrusive_ptr<c10d::Backend> backend, c10::Device device,
@@ -68,13 +77,13 @@ class C10dTransport final : public Transport {
     c10::intrusive_ptr<c10d::Work> work;
     if (roll_call_) roll_call_->enter_exchange();
     try {
-      // Tensors that own their memory, since work that timed out may still touch it.
       const at::Tensor host =
-          at::empty({std::ssize(mine)}, at::dtype(at::kByte).pinned_memory(device_.is_cuda()));
+          cut(my_memory_, std::ssize(mine), at::dtype(at::kByte).pinned_memory(device_.is_cuda()));
       std::memcpy(host.mutable_data_ptr(), mine.data(), mine.size());
       // A blocking copy would wait, with no deadline, for all that is on the stream.
       std::vector<at::Tensor> inputs{host.to(device_, at::kByte, /*non_blocking=*/true)};
-      const at::Tensor all = at::empty({size_, std::ssize(mine)}, inputs.front().options());
+      const at::Tensor all = cut(memory_, size_ * std::ssize(mine), inputs.front().options())
+                                 .view({size_, std::ssize(mine)});
       std::vector<std::vector<at::Tensor>> outputs{all.unbind()};
 
       work = backend_->allgather(outputs, inputs, {.timeout = timeout});
@@ -108,6 +117,9 @@ class C10dTransport final : public Transport {
   c10::intrusive_ptr<c10d::Backend> backend_;
   c10::Device device_;
   std::unique_ptr<RollCall> roll_call_;
+  // Tensors own the memory, since work that timed out may still touch it.
+  at::Tensor my_memory_;
+  at::Tensor memory_;
   at::Tensor reply_;
 };
 
