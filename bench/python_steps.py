@@ -14,6 +14,9 @@ from turns import take_turns
 
 Logged = dict[str, float]
 
+# Some of Gloo's calls wait for a whole time slice, and it takes many to average that out.
+TURNS = 41
+
 
 def all_gather_of(size: int) -> Callable[[], object]:
     mine = torch.zeros(size, dtype=torch.uint8)
@@ -68,7 +71,8 @@ def log_step(accelerator: Accelerator, group: rw.Group) -> None:
     take_turns(
         "log step from Python",
         {"all-gather": all_gather_of(4096), **contenders},
-        20,
+        60,
+        turns=TURNS,
         prints=group.rank == 0,
     )
 
@@ -93,7 +97,7 @@ def gather(accelerator: Accelerator, group: rw.Group) -> None:
         "rankwise": with_rankwise,
         "accelerate": with_accelerate,
     }
-    take_turns("gather from Python", contenders, 20, prints=group.rank == 0)
+    take_turns("gather from Python", contenders, 40, turns=TURNS, prints=group.rank == 0)
 
 
 def main() -> None:

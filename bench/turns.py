@@ -7,15 +7,21 @@ from collections.abc import Callable, Mapping
 
 Contenders = Mapping[str, Callable[[], object]]
 
+# These take so long that fewer calls measure them as well.
+SLOW = "accelerate", "TorchMetrics", "torcheval"
 
-def take_turns(work: str, contenders: Contenders, calls: int, *, prints: bool = True) -> None:
+
+def take_turns(
+    work: str, contenders: Contenders, calls: int, *, turns: int = 15, prints: bool = True
+) -> None:
     """Times the contenders in turn, so that a change in the machine's load reaches them alike."""
-    for turn in range(-1, 15):
+    for turn in range(-1, turns):
         for name, call in contenders.items():
+            count = max(calls // 20, 1) if name in SLOW else calls
             start = time.perf_counter()
-            for _ in range(calls):
+            for _ in range(count):
                 call()
             if prints and turn >= 0:
                 sys.stdout.write(
-                    json.dumps([work, name, (time.perf_counter() - start) / calls]) + "\n"
+                    json.dumps([work, name, (time.perf_counter() - start) / count]) + "\n"
                 )
