@@ -1,6 +1,7 @@
 """One pass over a dataset."""
 
 import weakref
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import itemgetter
 from typing import Any, Self, TypeVar
@@ -25,7 +26,9 @@ class Batch(_core.Batch):
     def __init__(self, evaluation: "Evaluation", ids: Values | None, part: Values | None) -> None:
         super().__init__(evaluation._core, ids, part)
         self._column_names = evaluation._column_names
-        self._collected: set[str] = set()
+        self._discards = evaluation._discards
+        # With how often each name had been discarded by then.
+        self._collected: set[tuple[str, int]] = set()
         self._collated_lists: dict[int, object] = {}
 
     def collect(self, name: str, entries: object) -> None:
@@ -35,7 +38,7 @@ class Batch(_core.Batch):
         arrays and tensors of any lengths, numbers, strings, bytes, None, or containers of these.
         """
         _core.check_name(name, "field")
-        if name in self._collected:
+        if (name, self._discards[name]) in self._collected:
             raise InputError(
                 "invalid_name",
                 f"{name!r} was collected for this batch already. Use another name, or give a "
@@ -49,7 +52,7 @@ class Batch(_core.Batch):
             columns = {k: c for k, c in columns.items() if c[0] != "arrays" or c[1]}
         self._column_names.update(columns)
         _core.collect(self, columns)
-        self._collected.add(name)
+        self._collected.add((name, self._discards[name]))
 
 
 class Evaluation:
@@ -86,6 +89,7 @@ class Evaluation:
         self._group = group
         self._sink = sink
         self._column_names: set[str] = set()
+        self._discards = Counter[str]()
         self._snapshot = b""
         # The garbage collector could not see a cycle that ran through C++.
         me = weakref.proxy(self)
@@ -173,6 +177,7 @@ class Evaluation:
         if name is None:
             self._snapshot = b""
             return
+        self._discards[name] += 1
         for column_name in self._column_names:
             if _columns.root_of(column_name) == name:
                 self._core.discard(column_name)

@@ -37,12 +37,13 @@ class PyBatch final : public PyRecorder {
   bool& in_use() override { return evaluation_->in_use(); }
   std::int64_t size() const { return batch_.size(); }
 
-  // All columns are read before any is kept, so that a bad one leaves no trace of the others.
+  // All columns are checked before any is kept, so that a bad one leaves no trace of the others.
   void collect(const std::map<std::string, Column>& columns) {
     const InUse guard(in_use());
     std::vector<std::function<void()>> keeps;
     for (const auto& [name, column] : columns) {
       const auto keep = [&](auto entries) {
+        detail::BatchAccess::check_field(batch_, name, entries);
         keeps.emplace_back([this, &name, all = std::move(entries)] { batch_.collect(name, all); });
       };
       if (column.first == "array") {

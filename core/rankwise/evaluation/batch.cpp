@@ -55,16 +55,48 @@ void Batch::record(const detail::Recording& recording) {
       });
 }
 
-void Batch::collect(std::string_view name, const Rows& entries) {
+std::optional<RowType> Batch::check_field(std::string_view name, const Rows& entries) const {
   check_length(name, entries.size());
+  batch_->records().fields.check(name, entries.type(), batch_->span);
+  return entries.type();
+}
+
+std::optional<RowType> Batch::check_field(std::string_view name, const View& entries) const {
+  detail::check_name(name, "field");
+  check_leading_dimension(name, entries);
+  const RowType type{.dtype = entries.dtype(), .dimensions = entries.shape().size() - 1};
+  batch_->records().fields.check(name, type, batch_->span);
+  return type;
+}
+
+std::optional<RowType> Batch::check_field(std::string_view name,
+                                          const std::vector<View>& entries) const {
+  check_length(name, std::ssize(entries));
+  std::optional<RowType> type;
+  for (std::size_t row = 0; row < entries.size(); ++row) {
+    const RowType its_type{.dtype = entries[row].dtype(),
+                           .dimensions = entries[row].shape().size()};
+    if (type && *type != its_type) {
+      throw InputError(
+          ErrorCode::type_conflict,
+          concat("Row ", row, " of ", detail::quote(name), " holds ", to_string(its_type),
+                 ", but those before it hold ", to_string(*type), ". Convert them to one type."));
+    }
+    type = its_type;
+  }
+  batch_->records().fields.check(name, type, batch_->span);
+  return type;
+}
+
+void Batch::collect(std::string_view name, const Rows& entries) {
+  const std::optional<RowType> type = check_field(name, entries);
   Records& records = batch_->records();
-  records.fields.claim(name, entries.type(), batch_->span);
+  records.fields.claim(name, type, batch_->span);
   records.fields.fill(name, entries, batch_->span);
 }
 
 void Batch::collect_array(std::string_view name, const View& entries) {
-  detail::check_name(name, "field");
-  check_leading_dimension(name, entries);
+  const std::optional<RowType> type = check_field(name, entries);
   if (entries.transfer() == nullptr) {
     collect(name, Rows(entries));
     return;
@@ -72,9 +104,7 @@ void Batch::collect_array(std::string_view name, const View& entries) {
   Records& records = batch_->records();
   const std::array inputs{&entries};
   records.backlog.make_room(inputs);
-  records.fields.claim(name,
-                       RowType{.dtype = entries.dtype(), .dimensions = entries.shape().size() - 1},
-                       batch_->span);
+  records.fields.claim(name, type, batch_->span);
   records.backlog.add(name, inputs,
                       [&records, span = batch_->span](std::string_view field, Inputs arrived) {
                         records.fields.fill(field, *arrived[0], span);
@@ -82,20 +112,10 @@ void Batch::collect_array(std::string_view name, const View& entries) {
 }
 
 void Batch::collect_arrays(std::string_view name, const std::vector<View>& entries) {
-  check_length(name, std::ssize(entries));
-  std::optional<RowType> type;
+  const std::optional<RowType> type = check_field(name, entries);
   std::vector<const View*> inputs;
-  for (const View& entry : entries) {
-    const RowType its_type{.dtype = entry.dtype(), .dimensions = entry.shape().size()};
-    if (type && *type != its_type) {
-      throw InputError(
-          ErrorCode::type_conflict,
-          concat("Row ", inputs.size(), " of ", detail::quote(name), " holds ", to_string(its_type),
-                 ", but those before it hold ", to_string(*type), ". Convert them to one type."));
-    }
-    type = its_type;
-    inputs.push_back(&entry);
-  }
+  inputs.reserve(entries.size());
+  for (const View& entry : entries) inputs.push_back(&entry);
   Records& records = batch_->records();
   records.backlog.make_room(inputs);
   records.fields.claim(name, type, batch_->span);

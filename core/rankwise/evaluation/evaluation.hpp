@@ -24,6 +24,7 @@ struct Progress;
 struct Records;
 struct RoundOptions;
 struct OpenBatch;
+struct BatchAccess;
 
 template <class R>
 concept ArrayRange = !std::same_as<R, Rows> && RowRange<const R&> &&
@@ -100,15 +101,27 @@ class Batch final : public Recorder {
 
  private:
   friend class Evaluation;
+  friend detail::BatchAccess;
 
   explicit Batch(std::shared_ptr<const detail::OpenBatch> batch) : batch_(std::move(batch)) {}
   void record(const detail::Recording& recording) override;
   void collect_array(std::string_view name, const View& entries);
   void collect_arrays(std::string_view name, const std::vector<View>& entries);
+  // Each raises what collecting the entries would, and otherwise returns their type.
+  std::optional<RowType> check_field(std::string_view name, const Rows& entries) const;
+  std::optional<RowType> check_field(std::string_view name, const View& entries) const;
+  std::optional<RowType> check_field(std::string_view name, const std::vector<View>& entries) const;
   void check_length(std::string_view name, std::int64_t length) const;
   void check_leading_dimension(std::string_view name, const View& values) const;
 
   std::shared_ptr<const detail::OpenBatch> batch_;
+};
+
+/// For a binding that collects several fields as one, and must keep all of them or none.
+struct detail::BatchAccess {
+  static void check_field(const Batch& batch, std::string_view name, const auto& entries) {
+    batch.check_field(name, entries);
+  }
 };
 
 /// One pass over a dataset, in which each sample counts once and comes back in dataset order.

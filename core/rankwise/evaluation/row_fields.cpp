@@ -8,9 +8,9 @@
 
 namespace rankwise::detail {
 
-void RowFields::claim(std::string_view name, const std::optional<RowType>& type,
-                      const BatchSpan& batch) {
-  auto found = fields_.find(name);
+void RowFields::check(std::string_view name, const std::optional<RowType>& type,
+                      const BatchSpan& batch) const {
+  const auto found = fields_.find(name);
   if (found == fields_.end()) {
     if (closed_) {
       throw InputError(ErrorCode::incomplete_field,
@@ -19,9 +19,9 @@ void RowFields::claim(std::string_view name, const std::optional<RowType>& type,
                               "it in every batch, from the first."));
     }
     check_room_for_name(fields_.size(), name);
-    found = fields_.emplace(name, Field{RowsAccess::empty_of(type)}).first;
+    return;
   }
-  Field& field = found->second;
+  const Field& field = found->second;
   if (field.by_batch.contains(batch.number)) {
     throw InputError(ErrorCode::invalid_name,
                      concat(quote(name),
@@ -33,6 +33,12 @@ void RowFields::claim(std::string_view name, const std::optional<RowType>& type,
                      concat(quote(name), " holds ", to_string(*field.type), ", but this batch has ",
                             to_string(*type), ". Convert every batch to one type."));
   }
+}
+
+void RowFields::claim(std::string_view name, const std::optional<RowType>& type,
+                      const BatchSpan& batch) {
+  Field& field =
+      fields_.try_emplace(std::string(name), Field{RowsAccess::empty_of(type)}).first->second;
   if (batch.live_rows > 0) field.type = type;
   field.by_batch.emplace(batch.number, Stretch{batch});
 }

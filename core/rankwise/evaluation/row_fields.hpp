@@ -17,7 +17,10 @@ using FieldTypes = std::map<std::string, std::optional<RowType>>;
 /// The rows that one rank has collected, by field.
 class RowFields {
  public:
-  /// Makes a place for the batch's entries, or raises an InputError and changes nothing.
+  /// Raises an InputError if the batch cannot have such entries.
+  void check(std::string_view name, const std::optional<RowType>& type,
+             const BatchSpan& batch) const;
+  /// Makes a place for entries that check() has accepted.
   void claim(std::string_view name, const std::optional<RowType>& type, const BatchSpan& batch);
   /// `rows` has an entry for each row of the batch.
   void fill(std::string_view name, const Rows& rows, const BatchSpan& batch);
