@@ -91,12 +91,27 @@ def _of_list(items: Sequence[Any]) -> Array:
     if array.dtype == np.float64 and (large := np.abs(array) >= 2**53).any():
         for number in np.asarray(items, object)[large]:
             if isinstance(number, int | np.integer) and int(number) != float(number):
-                raise InputError(
-                    "invalid_dtype",
-                    f"No one dtype holds {number} and the rest of its list exactly. Convert them "
-                    "to one type, or record them apart.",
-                )
+                raise _inexact_error(int(number))
     return array
+
+
+def converted(array: Array, dtype: Any) -> Array:
+    """For one part of a list, to the dtype that all parts share. No integer may change."""
+    result: Array = array.astype(dtype, copy=False)
+    if array.dtype.kind in "iu" and result is not array:
+        large = np.abs(array.astype(np.float64)) >= 2**53
+        for number, kept in zip(array[large].tolist(), result[large].tolist(), strict=True):
+            if number != kept:
+                raise _inexact_error(number)
+    return result
+
+
+def _inexact_error(number: int) -> InputError:
+    return InputError(
+        "invalid_dtype",
+        f"No one dtype holds {number} and the rest of its list exactly. Convert them to one type, "
+        "or record them apart.",
+    )
 
 
 def ragged_error() -> InputError:

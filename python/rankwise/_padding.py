@@ -5,7 +5,16 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from . import _columns, _core
-from ._arrays import LISTS, as_numpy, encode, first_tensor, is_array, like, one_of_each_type
+from ._arrays import (
+    LISTS,
+    as_numpy,
+    converted,
+    encode,
+    first_tensor,
+    is_array,
+    like,
+    one_of_each_type,
+)
 from ._errors import InputError
 from ._types import Values
 
@@ -76,4 +85,4 @@ def _column(rows: Any) -> _columns.Column:
     # Python's numbers have no dtype, so each row takes the one that fits them all.
     arrays = list(map(as_numpy, rows))
     dtype = np.result_type(*{array.dtype for array in arrays if array.size} or {np.dtype(np.int64)})
-    return "arrays", [array.astype(dtype, copy=False) for array in arrays]
+    return "arrays", [converted(array, dtype) for array in arrays]

@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from . import _core
-from ._arrays import as_numpy, first_tensor, ragged_error
+from ._arrays import as_numpy, converted, first_tensor, ragged_error
 from ._errors import InputError
 
 _core.meet_torch(torch)
@@ -47,7 +48,9 @@ def _join(values: Any) -> torch.Tensor:
     if isinstance(values, torch.Tensor):
         return _plain(values)
     if first_tensor(values) is None:
-        return torch.from_numpy(as_numpy(values).copy())
+        array = as_numpy(values)
+        # By name, since torch knows uint64 but not its twin, ulonglong.
+        return torch.from_numpy(array.copy().view(array.dtype.name))
     return _stack([_join(item) for item in values])
 
 
@@ -58,6 +61,10 @@ def _stack(items: Sequence[torch.Tensor]) -> torch.Tensor:
     if any(item.dtype != dtype for item in items):
         # torch's own promotion would round an integer to float16, say.
         dtype = torch.float64 if any(item.is_floating_point() for item in items) else torch.int64
+        for item in items:
+            # Checking one on a device would mean waiting for it.
+            if item.dtype in (torch.int64, torch.uint64) and not has_streams(item):
+                converted(item.numpy(), np.float64 if dtype.is_floating_point else np.int64)
     device = next(filter(has_streams, items), items[0]).device
     return torch.stack([item.to(device, dtype, non_blocking=True) for item in items])
 

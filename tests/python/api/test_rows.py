@@ -101,6 +101,7 @@ def test_an_empty_tensor_conflicts_with_no_list():
             "float32 scalars on rank 0; int32 scalars on rank 1",
         ),
         ([{"a": [1]}, {"b": [1]}], r'values\["a"\] on rank 0; values\["b"\] on rank 1'),
+        ([np.ones(1), torch.ones(1)], "values on rank 0; values@torch on rank 1"),
         ([[1.0], torch.ones(1)], "values on rank 0; values@torch on rank 1"),
     ],
 )
@@ -137,6 +138,36 @@ def test_bad_entries_leave_no_mark(entries, code, words):
     assert evaluation.finish().rows == {"x": ["a", "b"]}
 
 
+@pytest.mark.parametrize("bad", [torch.ones(2), [torch.tensor(1), torch.tensor(1.0)]])
+def test_one_part_of_another_type_leaves_no_mark_of_the_others(bad):
+    evaluation = rw.Evaluation(rw.Group.solo())
+    evaluation.batch([0]).collect("x", {"a": ["a"], "b": torch.tensor([0])})
+    rows = evaluation.batch([1, 2])
+    with raises("type_conflict", "float32", rw.InputError):
+        rows.collect("x", {"a": ["wrong", "wrong"], "b": bad})
+    rows.collect("x", {"a": ["b", "c"], "b": torch.tensor([1, 2])})
+    assert described(evaluation.finish().rows["x"]) == described(
+        {"a": ["a", "b", "c"], "b": torch.arange(3)}
+    )
+
+
+def test_a_discarded_field_can_be_collected_again_in_the_same_batch():
+    evaluation = rw.Evaluation(rw.Group.solo())
+    rows = evaluation.batch([0])
+    rows.collect("x", {"a": [1]})
+    evaluation.discard("x")
+    rows.collect("x", [2])
+    assert evaluation.finish().rows == {"x": [2]}
+
+
+def test_gathered_arrays_can_be_written_to_and_outlive_later_gathers():
+    solo = rw.Group.solo()
+    first = solo.gather([np.arange(3), np.arange(2)]).rows
+    solo.gather([np.full(5, 9)])
+    first[0] += 10
+    assert [row.tolist() for row in first] == [[10, 11, 12], [0, 1]]
+
+
 @pytest.mark.parametrize("resumed", [False, True])
 def test_discard_drops_all_parts_of_a_field(resumed):
     evaluation = rw.Evaluation(rw.Group.solo())
@@ -167,3 +198,5 @@ def test_padding_keeps_the_kind(kind):
 def test_lists_are_padded_in_the_dtype_that_fits_them_all():
     assert rw.pad([[1], [], [0.5, 2]]).values.tolist() == [[1, 0], [0, 0], [0.5, 2]]
     assert rw.pad([[True], []]).values.dtype == bool
+    with raises("invalid_dtype", f"{2**60 + 1} .* exactly"):
+        rw.pad([[2**60 + 1], [0.5]])

@@ -72,7 +72,7 @@ def test_a_step_check_returns_tidy_inputs():
 @pytest.mark.parametrize(
     ("scores", "words"),
     [
-        ([1.0], "1"),
+        ([1.0], "expected length 2, got 1"),
         ([1.0, torch.ones(1, 1)], r"\[1, 1\]"),
         ([1.0, None], "NoneType"),
         (torch.ones(2, 2), r"\[2, 2\]"),

@@ -71,7 +71,7 @@ def test_every_kind_gives_the_exact_mean(kind):
 def test_every_dtype_keeps_its_extremes(dtype):
     limits = np.finfo(dtype) if "float" in dtype else np.iinfo(dtype if dtype != "bool" else "u1")
     values = np.array(
-        [limits.min, 1, min(int(limits.max), 2**63 - 1) if "int" in dtype else 2], dtype
+        [limits.min, 1, min(int(limits.max), 2**63 - 1) if "int" in dtype else limits.max], dtype
     )
     for given in (values, torch.from_numpy(values)):
         assert recorded("min", given)["x"] == values.min().item()
@@ -96,6 +96,8 @@ def test_scalars_and_awkward_sums():
         (lambda: [1.0, None], "invalid_dtype", "in place of None"),
         (lambda: 2**64, "invalid_dtype", "dtype object"),
         (lambda: [2**60 + 1, 0.5], "invalid_dtype", "exactly"),
+        (lambda: [torch.tensor(2**60 + 1), 0.5], "invalid_dtype", "exactly"),
+        (lambda: [torch.tensor(1), 2**63], "invalid_dtype", "exactly"),
         (lambda: np.array(["2020"], "datetime64[Y]"), "invalid_dtype", "datetime64"),
         (lambda: np.ma.array([1, 2], mask=[0, 1]), "invalid_argument", "lose its mask"),
         (lambda: [[1], [2, 3]], "invalid_shape", "rankwise.pad"),
