@@ -29,7 +29,7 @@ class _Buffers:
         self._allocate(0)
         self._cut(0)
 
-    def load(self, frame: bytes) -> None:
+    def load(self, frame: bytes | memoryview) -> None:
         if len(frame) != len(self._my_bytes):
             # Gloo's thread could not write to a tensor that was made under inference_mode.
             with torch.inference_mode(False):
@@ -50,7 +50,7 @@ class _Buffers:
 
 
 class C10dTransport:
-    _borrows_frames = True
+    _borrows_frames = True  # The binding then lends a memoryview, in place of a copy as bytes.
 
     def __init__(self, backend: Any, device: torch.device, roll_call: RollCall) -> None:
         self.rank: int = backend.rank()
@@ -65,7 +65,7 @@ class C10dTransport:
         self._buffers = _Buffers(self.size, device)
         _LIVE.add(self)
 
-    def all_gather(self, mine: bytes, timeout: float) -> Array:
+    def all_gather(self, mine: bytes | memoryview, timeout: float) -> Array:
         deadline = time.monotonic() + timeout
         self._buffers.load(mine)
         if timeout != self._timeout:

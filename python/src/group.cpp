@@ -15,6 +15,26 @@ namespace {
 using Columns = std::map<std::string, Column>;
 using Joined = std::pair<std::map<std::string, Ragged>, std::vector<std::int64_t>>;
 
+// A memoryview that ends with this object, even if a traceback still holds it.
+class Loan {
+ public:
+  explicit Loan(std::span<const std::byte> bytes)
+      : view_(nb::steal(PyMemoryView_FromMemory(const_cast<char*>(detail::text_of(bytes).data()),
+                                                std::ssize(bytes), PyBUF_READ))) {
+    if (!view_.is_valid()) throw nb::python_error();
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() {
+    if (!nb::steal(PyObject_CallMethod(view_.ptr(), "release", nullptr)).is_valid()) PyErr_Clear();
+  }
+
+  const nb::object& view() const { return view_; }
+
+ private:
+  nb::object view_;
+};
+
 // A rankwise.Transport.
 class PyTransport final : public Transport {
  public:
@@ -33,8 +53,9 @@ class PyTransport final : public Transport {
     const nb::gil_scoped_acquire gil;
     try {
       *reply_ = nb::none();
-      const nb::object reply = (*all_gather_)(borrows_ ? lend(mine) : to_bytes(mine),
-                                              std::chrono::duration<double>(timeout).count());
+      const double seconds = std::chrono::duration<double>(timeout).count();
+      const nb::object reply = borrows_ ? (*all_gather_)(Loan(mine).view(), seconds)
+                                        : (*all_gather_)(to_bytes(mine), seconds);
       // The memoryview keeps the memory in place until the next call.
       *reply_ = nb::steal(PyMemoryView_FromObject(reply.ptr()));
       if (!reply_->is_valid()) throw nb::python_error();
@@ -47,12 +68,6 @@ class PyTransport final : public Transport {
   }
 
  private:
-  static nb::object lend(std::span<const std::byte> bytes) {
-    const std::string_view text = detail::text_of(bytes);
-    return nb::steal(
-        PyMemoryView_FromMemory(const_cast<char*>(text.data()), std::ssize(text), PyBUF_READ));
-  }
-
   [[noreturn]] static void raise_failure(nb::handle error) {
     const std::string message = nb::str(error).c_str();
     if (!nb::isinstance(error, nb::module_::import_("rankwise._errors").attr("TransportError")))

@@ -26,7 +26,7 @@ Contents open(const BorrowedRows& rows, int sender) {
   if (!is_parcel(rows)) return {{plain_name, rows}};
   detail::Reader in(rows.data.subspan(1), sender);
   Contents contents;
-  while (!in.rest().empty()) {
+  while (contents.empty() || !in.rest().empty()) {
     const std::string name(in.text());
     contents.emplace(name, RowsAccess::borrow(in));
   }

@@ -1,5 +1,7 @@
 #include "rankwise/data/rows.hpp"
 
+#include <functional>
+
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/base/wire.hpp"
@@ -73,12 +75,14 @@ void Rows::require_type(const RowType& type) const {
 void Rows::append(const RowType& type, const View& row) {
   require_type(type);
   const std::size_t size = checked_byte_size(row, 1);
-  // The row may be borrowed from this very object, so it is copied before data_ can move.
-  if (size > data_.capacity() - data_.size()) {
+  const std::less<> before;
+  if (!before(row.data(), data_.data()) && before(row.data(), data_.data() + data_.size())) {
+    // It is borrowed from this very object, so it is copied before data_ can move.
     detail::Bytes bytes(size);
     row.copy_to(bytes.data());
     detail::extend(data_, bytes);
   } else {
+    detail::make_room(data_, size);
     detail::for_each_stretch(row, [this](detail::ByteSpan bytes) { detail::extend(data_, bytes); });
   }
   close_row(type, row.shape());

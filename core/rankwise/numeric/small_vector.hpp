@@ -54,11 +54,11 @@ class SmallVector {
 
  private:
   void spill(std::size_t size) {
-    capacity_ = std::max(size, 2 * capacity_);
-    std::vector<T> larger(capacity_);
+    std::vector<T> larger(std::max(size, 2 * capacity_));
     std::copy(begin(), end(), larger.begin());
     spilled_ = std::move(larger);
     data_ = spilled_.data();
+    capacity_ = spilled_.size();
   }
 
   std::array<T, InPlace> in_place_;
