@@ -1,7 +1,8 @@
 """What an evaluation gives back."""
 
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import _columns, _core
 from ._errors import UnknownName
@@ -21,7 +22,8 @@ class Fields(dict[str, Any]):
         )
 
 
-class Chunk(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Chunk:
     """The rows of one flush, by ascending id and then part."""
 
     ids: Array

@@ -23,6 +23,7 @@ using namespace nb::literals;
 using MaybeInt = std::optional<std::int64_t>;
 
 void bind_values(nb::module_& module);
+void bind_padding(nb::module_& module);
 void bind_group(nb::module_& module);
 void bind_metrics(nb::module_& module);
 void bind_plan(nb::module_& module);

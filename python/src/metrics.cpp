@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "rankwise/statistics/confusion.hpp"
-#include "rankwise/training/early_stopping.hpp"
 
 #include "values.hpp"
 
@@ -12,15 +11,6 @@ namespace {
 
 using Name = std::string_view;
 using RecorderClass = nb::class_<PyRecorder>;
-
-class Result : public nb::object {
-  NB_OBJECT_DEFAULT(Result, object, "float", anything)
-};
-
-Result to_python(const Number& number) {
-  return nb::borrow<Result>(number.is_integer() ? nb::cast(number.integer())
-                                                : nb::cast(static_cast<double>(number)));
-}
 
 class PyMetrics final : public PyRecorder, public Guarded<Metrics> {
  public:
@@ -194,24 +184,6 @@ void bind_results(nb::module_& module) {
       .def("skipped", &Report::skipped, "name"_a)
       .def("keys", &Report::keys, "name"_a)
       .def("confusion", &Report::confusion, "name"_a);
-
-  nb::class_<EarlyStopping>(module, "EarlyStopping")
-      .def(
-          "__init__",
-          [](EarlyStopping* self, std::string metric, Name goal, MaybeInt patience,
-             double min_change, bool stop_on_nan, bool allow_absent) {
-            const auto aim = static_cast<Goal>(choose("goal", goal, {"minimize", "maximize"}));
-            new (self) EarlyStopping(std::move(metric),
-                                     {aim, patience, min_change, stop_on_nan, allow_absent});
-          },
-          "metric"_a, "goal"_a, "patience"_a.none(), "min_change"_a, "stop_on_nan"_a,
-          "allow_absent"_a)
-      .def("update", &EarlyStopping::update, "report"_a)
-      .def("should_stop", &EarlyStopping::should_stop)
-      .def("best", [](const EarlyStopping& self) -> std::optional<Result> {
-        const std::optional<Number>& best = self.best();
-        return best ? std::optional(to_python(*best)) : std::nullopt;
-      });
 }
 
 }  // namespace

@@ -67,6 +67,7 @@ NB_MODULE(_core, module) {
   module.attr("version") = RANKWISE_VERSION;
 
   bind_values(module);
+  bind_padding(module);
   bind_group(module);
   bind_metrics(module);
   bind_plan(module);

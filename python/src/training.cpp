@@ -1,3 +1,4 @@
+#include "rankwise/training/early_stopping.hpp"
 #include "rankwise/training/lockstep.hpp"
 #include "rankwise/training/normalize.hpp"
 #include "rankwise/training/step_check.hpp"
@@ -78,9 +79,30 @@ void bind_step_check(nb::module_& module) {
   module.attr("most_dimensions") = limits::dimensions;
 }
 
+void bind_early_stopping(nb::module_& module) {
+  nb::class_<EarlyStopping>(module, "EarlyStopping")
+      .def(
+          "__init__",
+          [](EarlyStopping* self, std::string metric, Name goal, MaybeInt patience,
+             double min_change, bool stop_on_nan, bool allow_absent) {
+            const auto aim = static_cast<Goal>(choose("goal", goal, {"minimize", "maximize"}));
+            new (self) EarlyStopping(std::move(metric),
+                                     {aim, patience, min_change, stop_on_nan, allow_absent});
+          },
+          "metric"_a, "goal"_a, "patience"_a.none(), "min_change"_a, "stop_on_nan"_a,
+          "allow_absent"_a)
+      .def("update", &EarlyStopping::update, "report"_a)
+      .def("should_stop", &EarlyStopping::should_stop)
+      .def("best", [](const EarlyStopping& self) -> std::optional<Result> {
+        const std::optional<Number>& best = self.best();
+        return best ? std::optional(to_python(*best)) : std::nullopt;
+      });
+}
+
 }  // namespace
 
 void bind_training(nb::module_& module) {
+  bind_early_stopping(module);
   bind_lockstep(module);
   bind_step_check(module);
 

@@ -6,7 +6,6 @@
 
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/text.hpp"
-#include "rankwise/data/padding.hpp"
 #include "rankwise/data/rows_wire.hpp"
 
 namespace rankwise::python {
@@ -184,10 +183,6 @@ Array adopt(detail::Bytes elements, DType dtype) {
   return nb::borrow<Array>(nb::cast(bytes).attr("view")(numpy_name(dtype)));
 }
 
-Side side_of(std::string_view word) {
-  return static_cast<Side>(choose("side", word, {"right", "left"}));
-}
-
 }  // namespace
 
 View view_of(nb::handle values) {
@@ -273,23 +268,6 @@ void bind_values(nb::module_& module) {
       "meet_torch", [](nb::handle torch) { tensor_reader().meet(torch); }, "torch"_a,
       "From now on, CPU tensors are read where they lie.");
   module.def("check_name", &detail::check_name, "name"_a, "role"_a);
-  module.def("stack", [](const Column& rows) { return to_dense(stack(rows_of(rows))); }, "rows"_a);
-  module.def(
-      "pad",
-      [](const Column& rows, std::string_view side, const Values& fill, MaybeInt length,
-         std::int64_t multiple, std::size_t dimensions) {
-        const Padded padded =
-            pad(rows_of(rows), {side_of(side), view_of(fill), length, multiple, dimensions});
-        return std::tuple(to_dense(padded.values), to_dense(padded.mask), to_dense(padded.lengths));
-      },
-      "rows"_a, "side"_a, "fill"_a, "length"_a.none(), "multiple"_a, "dimensions"_a);
-  module.def(
-      "unpad",
-      [](const Values& values, const Values& lengths, std::string_view side, const Values& mask) {
-        return to_ragged(
-            unpad(view_of(values), {maybe_view_of(lengths), side_of(side), maybe_view_of(mask)}));
-      },
-      "values"_a, "lengths"_a.none(), "side"_a, "mask"_a.none());
 }
 
 }  // namespace rankwise::python

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "rankwise/data/rows.hpp"
+#include "rankwise/numeric/number.hpp"
 
 #include "binding.hpp"
 
@@ -26,6 +27,9 @@ class KeyValues : public nb::object {
 class Array : public nb::object {
   NB_OBJECT_DEFAULT(Array, object, "rankwise._types.Array", anything)
 };
+class Result : public nb::object {
+  NB_OBJECT_DEFAULT(Result, object, "float", anything)
+};
 
 /// A form, which is "array", "arrays", "text" or "bytes", and an array or a list to go with it.
 using Column = std::pair<std::string_view, nb::object>;
@@ -42,6 +46,10 @@ std::vector<View> views_of(nb::handle list);
 Keys keys_of(nb::handle keys);
 Rows rows_of(const Column& column);
 
+inline Result to_python(const Number& number) {
+  return nb::borrow<Result>(number.is_integer() ? nb::cast(number.integer())
+                                                : nb::cast(static_cast<double>(number)));
+}
 Dense to_dense(const View& view);
 Ragged to_ragged(Rows rows);
 
