@@ -21,7 +21,8 @@ import rankwise as rw
 
 @torch.inference_mode()
 def evaluate(group: rw.Group, name: str, lines: Any, batch_size: int) -> rw.EvaluationResult:
-    device = f"cuda:{os.environ['LOCAL_RANK']}" if torch.cuda.is_available() else "cpu"
+    gpus = torch.cuda.device_count()
+    device = f"cuda:{int(os.environ['LOCAL_RANK']) % gpus}" if gpus else "cpu"
     model = AutoModelForCausalLM.from_pretrained(name).to(device)
     tokenizer = AutoTokenizer.from_pretrained(name)
     tokenizer.pad_token = tokenizer.eos_token

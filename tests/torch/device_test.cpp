@@ -60,6 +60,15 @@ BOOST_AUTO_TEST_CASE(every_dtype_and_stride_arrives_as_it_was) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(what_is_recorded_under_inference_mode_can_be_synced_outside_it) {
+  Metrics metrics(Group::solo());
+  {
+    const c10::InferenceMode inference;
+    metrics.sum("x", two_by_three());
+  }
+  BOOST_TEST(metrics.sync()["x"] == 15.0);
+}
+
 BOOST_AUTO_TEST_CASE(changing_a_tensor_after_recording_it_changes_nothing) {
   Metrics metrics(Group::solo());
   const at::Tensor loss = two_by_three();

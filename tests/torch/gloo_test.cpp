@@ -119,6 +119,22 @@ BOOST_AUTO_TEST_CASE(unequal_payloads_of_several_slices_arrive_whole) {
     BOOST_TEST(to_tensor(all.rows[sender]).equal(of_rank(sender)));
 }
 
+BOOST_AUTO_TEST_CASE(memory_from_a_call_under_inference_mode_serves_later_calls) {
+  {
+    const c10::InferenceMode inference;
+    BOOST_TEST(launched.gather(at::arange(1000)).rows.size() == 3000);
+  }
+  BOOST_TEST(launched.gather(at::arange(500)).rows.size() == 1500);
+}
+
+BOOST_AUTO_TEST_CASE(a_refused_timeout_on_one_rank_does_not_part_it_from_the_others) {
+  if (rank == 1) {
+    check_throws([&] { borrow_torch(process_group, {.timeout = {}}); },
+                 ErrorCode::invalid_argument);
+  }
+  BOOST_TEST(from_torch(process_group, {.timeout = timeout}).all(true));
+}
+
 BOOST_AUTO_TEST_CASE(a_missed_deadline_names_the_rank_and_spares_the_trainers_group) {
   const Group group = from_torch(process_group, {.timeout = std::chrono::seconds(2)});
   if (rank != 1) {

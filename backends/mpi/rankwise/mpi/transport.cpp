@@ -1,6 +1,7 @@
 #include <array>
 #include <memory>
 
+#include "rankwise/backends/connecting.hpp"
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/mpi.hpp"
@@ -107,7 +108,9 @@ Group from_mpi(MPI_Comm communicator, const GroupOptions& options) {
                      "The communicator is null or an intercommunicator. Pass one that this rank is "
                      "in, such as MPI_COMM_WORLD.");
   }
-  return Group(std::make_unique<MpiTransport>(communicator, options.timeout), options);
+  return detail::while_making_group([&] {
+    return Group(std::make_unique<MpiTransport>(communicator, options.timeout), options);
+  });
 }
 
 }  // namespace rankwise

@@ -2,6 +2,7 @@
 #include <functional>
 #include <memory>
 
+#include "rankwise/backends/connecting.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/nccl.hpp"
 #include "rankwise/nccl/cuda.hpp"
@@ -84,7 +85,7 @@ class NcclTransport final : public Transport {
 Group connect(cudaStream_t stream, const GroupOptions& options, const NcclTransport::Job& job) {
   detail::check(options);
   auto transport = std::make_unique<NcclTransport>(stream);
-  transport->connect(options.timeout, job);
+  detail::while_making_group([&] { transport->connect(options.timeout, job); });
   return Group(std::move(transport), options);
 }
 

@@ -109,7 +109,8 @@ class RankThread {
 
 sim::Trace run_on_threads(int world_size, const sim::Options& options,
                           const std::function<void(Group&)>& program) {
-  Network network(world_size, sim::most_threads, options.faults);
+  constexpr int most_threads = 64;
+  Network network(world_size, most_threads, options.faults);
   std::vector<RankThread> threads(static_cast<std::size_t>(world_size));
   return network.run([&](int rank) {
     return threads[static_cast<std::size_t>(rank)].advance(rank, world_size, program);

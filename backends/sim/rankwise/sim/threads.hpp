@@ -17,8 +17,6 @@ sim::Trace run_on_threads(int world_size, const sim::Options& options,
 
 namespace sim {
 
-inline constexpr int most_threads = 64;
-
 /// Like run, for ordinary blocking code. Each rank has a thread, but they take turns, so a run is
 /// deterministic and free of data races. Ranks must wait for one another only through rankwise.
 template <class Program, class T = std::invoke_result_t<Program&, Group&>>

@@ -8,11 +8,12 @@
 
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
+#include "rankwise/backends/polling.hpp"
+
 namespace rankwise::detail {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr auto tick = 100ms;
 // After the deadline: long enough for every rank that waits to have left its mark.

@@ -9,6 +9,7 @@
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/empty.h>
 #include <c10/core/Event.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
 #include "rankwise/backends/polling.hpp"
@@ -85,6 +86,7 @@ class DeferredCpuCopy final : public Transfer {
   const at::Tensor& host() const { return host_; }
   bool ready() override { return !snapshot_.defined(); }
   bool wait(std::chrono::milliseconds /*timeout*/) override {
+    const c10::InferenceMode mode(host_.is_inference());  // As when it was recorded.
     if (!ready()) host_.copy_(std::exchange(snapshot_, {}));
     return true;
   }

@@ -10,6 +10,7 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
+#include "rankwise/backends/connecting.hpp"
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
@@ -164,12 +165,7 @@ Group from_store(const StorePointer& store, int rank, int size, const GroupOptio
     gloo = detail::connect_gloo(ours, rank, size, options.timeout);
     roll_call->leave_exchange();
   } catch (const std::exception& error) {
-    try {
-      raise_failure(error, roll_call.get(), deadline);
-    } catch (const TransportError& failure) {
-      throw TransportError(failure.code(), concat("Making the group failed: ", failure.what()),
-                           failure.ranks());
-    }
+    detail::while_making_group([&] { raise_failure(error, roll_call.get(), deadline); });
   }
   return Group(std::make_unique<C10dTransport>(std::move(gloo), at::kCPU, std::move(roll_call)),
                options);
@@ -184,6 +180,7 @@ Group from_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group, const Grou
 Group borrow_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
                    const GroupOptions& options) {
   require_given(group, "process group");
+  detail::check(options);  // Before the store counts this group.
   const c10::Device device = exchange_device(*group);
   std::unique_ptr<RollCall> roll_call;
   if (const StorePointer store = group->getStore()) {
