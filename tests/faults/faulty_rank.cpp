@@ -27,6 +27,9 @@ void meet(const std::string& fault) {
 }
 
 nlohmann::json run(const std::vector<std::string>& arguments) {
+  // On a busy machine, the processes may start further apart than the deadline under test.
+  const auto started = rankwise::from_launcher({.timeout = 25s});
+  started.all(true);
   const auto group =
       rankwise::from_launcher({.timeout = std::chrono::milliseconds(std::stoi(arguments.at(2)))});
   rankwise::Metrics metrics(group);

@@ -26,6 +26,8 @@ def survivors_of(fault, victim, *, late=0, rank_0_serves=False):
         "WORLD_SIZE": "3",
         "TORCHELASTIC_USE_AGENT_STORE": str(not rank_0_serves),
         "GLOO_SOCKET_IFNAME": "lo",
+        # c10d looks up the name of each address, and a lost answer would outlast the deadline.
+        "RES_OPTIONS": "timeout:1 attempts:1",
     }
     command = [
         os.environ["RANKWISE_FAULTY_RANK"],
