@@ -55,6 +55,8 @@ set_tests_properties(sweep_in_order sweep_shuffled PROPERTIES
 rankwise_test_program(conformance_runner
   SOURCES conformance/simulator_test.cpp LIBRARIES rankwise::conformance SUITES conformance_sim)
 rankwise_conformance_column(conformance_sim)
+# Python only saves its columns. The C++ runners draw the table.
+set_tests_properties(conformance_sim PROPERTIES DEPENDS python_conformance)
 
 # The rest needs threads or processes.
 if(EMSCRIPTEN)
@@ -63,12 +65,16 @@ endif()
 
 rankwise_test_program(threaded_tests
   SOURCES conformance/kit_test.cpp core/evaluation_test.cpp core/group_test.cpp
-    core/known_faults_test.cpp core/snapshot_test.cpp core/stream_test.cpp
-    docs/large_runs_test.cpp sim/threads_test.cpp
+    core/known_metric_faults_test.cpp core/known_row_faults_test.cpp core/snapshot_test.cpp
+    core/stream_test.cpp docs/large_runs_test.cpp sim/threads_test.cpp
   LIBRARIES rankwise::conformance
   SUITES conformance_kit docs_large_runs evaluation group known_faults snapshots streams sim_threads)
 target_compile_definitions(threaded_tests PRIVATE
   RANKWISE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/core/fixtures")
+
+rankwise_test_program(training_tests
+  SOURCES training/backlog_test.cpp training/training_test.cpp
+  SUITES backlog step_checks lockstep early_stopping)
 
 rankwise_test_program(fault_simulation OPTIMISED
   SOURCES faults/checker.cpp faults/play.cpp faults/schedule.cpp faults/simulation_test.cpp

@@ -1,9 +1,5 @@
 # The tests of the native backends, their examples and the package.
 
-rankwise_test_program(training_tests
-  SOURCES training/backlog_test.cpp training/training_test.cpp
-  SUITES backlog step_checks lockstep early_stopping)
-
 if(RANKWISE_MPI)
   rankwise_test_program(mpi_tests
     SOURCES conformance/mpi_test.cpp mpi/mpi_test.cpp LIBRARIES rankwise::mpi rankwise::conformance)

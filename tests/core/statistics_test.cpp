@@ -87,13 +87,14 @@ BOOST_AUTO_TEST_CASE(messages_name_the_value_and_the_fix) {
 }
 
 BOOST_AUTO_TEST_CASE(one_large_median_does_not_enlarge_later_envelopes) {
-  const auto run = sim::run(2, [](const Group& group) -> Task<> {
+  auto run = sim::run(2, [](const Group& group) -> Task<> {
     Metrics logged(group);
     logged.median("x", ids_from(0, 10'000));
     co_await logged.async_sync();
     co_await group.async_any(true);
   });
   BOOST_TEST(run.trace.exchanges.back().bytes_per_rank == 512U);
+  std::move(run).results();
 }
 
 BOOST_AUTO_TEST_SUITE_END()

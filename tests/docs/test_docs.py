@@ -1,12 +1,11 @@
 """The pages show code that is compiled and run, and their links lead somewhere."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from pages import PAGES, ROOT
+
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[2]
+from pages import ROOT, copy_sources
+
 BUILD = Path(os.environ["RANKWISE_BUILD"])
 MPIEXEC = shlex.split(os.environ["RANKWISE_MPIEXEC"])
 
@@ -32,16 +33,6 @@ def unpacked(tmp_path_factory):
         files.extractall(folder / "unpacked", filter="data")
     (prefix,) = (folder / "unpacked").iterdir()
     return prefix
-
-
-def copy_sources(target):
-    """What a clone would hold, with the changes that are not yet committed."""
-    names = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in filter(None, names.split("\0")):
-        if (ROOT / name).is_file():
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, target / name)
-    return target
 
 
 @pytest.fixture

@@ -4,16 +4,7 @@ import math
 from collections import Counter
 from fractions import Fraction
 
-from language import real, rounded
-
-
-def exact_weights(values, weights):
-    return [Fraction(weight) for weight in weights or [1] * len(values)]
-
-
-def average(values, weights=None):
-    weights = exact_weights(values, weights)
-    return sum(Fraction(x) * w for x, w in zip(values, weights, strict=True)) / sum(weights)
+from language import average, exact_weights, real, rounded
 
 
 def variance(values, weights=None, correction=1):

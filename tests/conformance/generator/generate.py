@@ -16,6 +16,7 @@ import sharding
 import statistic
 import streams
 import training
+import windows
 import wire
 
 AREAS = (
@@ -24,6 +25,7 @@ AREAS = (
     order,
     deduplication,
     reduction,
+    windows,
     statistic,
     replicas,
     streams,

@@ -105,10 +105,17 @@ def exact_sum(values):
     return real(rounded(sum(map(Fraction, values))), len(values))
 
 
+def exact_weights(values, weights):
+    return [Fraction(weight) for weight in weights or [1] * len(values)]
+
+
+def average(values, weights=None):
+    weights = exact_weights(values, weights)
+    return sum(Fraction(x) * w for x, w in zip(values, weights, strict=True)) / sum(weights)
+
+
 def exact_mean(values, weights=None):
-    weights = [Fraction(weight) for weight in weights or [1] * len(values)]
-    total = sum(Fraction(value) * weight for value, weight in zip(values, weights, strict=True))
-    return real(rounded(total / sum(weights)), len(values))
+    return real(rounded(average(values, weights)), len(values))
 
 
 def result(ids, metrics=None, fields=None, parts=None, repeats=0, missing=(), sized=True):

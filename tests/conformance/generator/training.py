@@ -57,6 +57,8 @@ def in_step():
         (vote(rank, step < 2 - rank, step < 2) for step in range(3) for rank in range(3)),
     )
 
+
+def early_stopping():
     def stopping(name, reports, **options):
         """Each report is what two ranks record, whether it is the best yet, and whether to stop."""
         return case(
@@ -203,6 +205,8 @@ def whitening():
         whiten(1, [math.nan], [math.nan]),
     )
 
+
+def token_counts():
     yield case(
         "the tokens of all micro-batches and ranks",
         "TRAIN-6",
@@ -221,5 +225,5 @@ def whitening():
 
 
 def cases():
-    for area in (step_checks, in_step, by_key, whitening):
+    for area in (step_checks, in_step, early_stopping, by_key, whitening, token_counts):
         yield from area()

@@ -5,13 +5,12 @@ preset, so that ccache has their objects.
 """
 
 import os
-import shutil
 import sys
 import tomllib
 
 import pytest
 
-from pages import ROOT, blocks, run, torchrun
+from pages import ROOT, blocks, copy_sources, run, torchrun
 
 SETTINGS = [
     "-Ccmake.define.CMAKE_CXX_COMPILER=g++",
@@ -25,10 +24,7 @@ SETTINGS = [
 def outside(tmp_path_factory):
     """A folder with a repository of the checkout's files as they are now."""
     folder = tmp_path_factory.mktemp("outside")
-    listing = run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
-    for name in filter(lambda name: (ROOT / name).is_file(), listing.stdout.split("\0")):
-        (folder / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(ROOT / name, folder / "clone" / name)
+    copy_sources(folder / "clone")
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
     for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
         run(*git, *command, cwd=folder / "clone")
