@@ -34,12 +34,13 @@ create_environment() {
   ) 9>"$prefix.lock" >&2 </dev/null
 }
 
-# Makes the environment $cache/$1, of the packages that follow. They would conflict with the main one.
+# Makes an environment of these packages, which would conflict with the main one, and prints its folder.
 side_environment() {
-  local name=$1 IFS=,
-  shift
-  printf '%s\n' 'channels: [conda-forge, nodefaults]' "dependencies: [$*]" >"$cache/$name.yml"
-  create_environment "$cache/$name.yml" "$cache/$name"
+  local IFS=, prefix
+  prefix=$cache/side-$(sha256sum <<<"$*" | cut -c1-16)
+  printf '%s\n' 'channels: [conda-forge, nodefaults]' "dependencies: [$*]" >"$prefix.yml"
+  create_environment "$prefix.yml" "$prefix" || exit
+  echo "$prefix"
 }
 
 # Caches are keyed by the environment file, so a dependency that is taken out of it is really gone.
