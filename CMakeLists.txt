@@ -23,7 +23,7 @@ include(cmake/Targets.cmake)
 set(RANKWISE_PACKAGE_DIR ${CMAKE_INSTALL_LIBDIR}/cmake/rankwise)
 
 macro(rankwise_component name folder)
-  rankwise_find_dependencies(${name} problem)
+  _rankwise_find_dependencies(${name} problem)
   if(problem)
     message(FATAL_ERROR "${problem}")
   endif()

@@ -119,6 +119,8 @@ int main(int argc, char** argv) try {
       "bfloat16 in cache", std::make_shared<Input<Eigen::bfloat16>>(in_cache), Variant::plain);
   compare<float>("float32 in cache, weighted", std::make_shared<Input<float>>(in_cache),
                  Variant::weighted);
+  compare<double>("float64 in cache, weighted", std::make_shared<Input<double>>(in_cache),
+                  Variant::weighted);
 
   // Every block spans 2,000 binary orders of magnitude, which leaves only the scalar path.
   const auto worst = std::make_shared<Input<double>>(in_cache);

@@ -23,7 +23,7 @@ endmacro()
 
 # Sets `problem` to a message if something is missing. It is a macro so that what the packages define
 # reaches the caller.
-macro(rankwise_find_dependencies component problem)
+macro(_rankwise_find_dependencies component problem)
   set(_rankwise_found FALSE)
   if("${component}" STREQUAL "core")
     # Eigen 5 does not answer to a request for 3.4. It is only headers, so a cross build may take

@@ -62,7 +62,7 @@ target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Position-independent code otherwise keeps small functions from being inlined.
   target_compile_options(rankwise_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
-  # The only floating-point arithmetic in the core, whatever flags the project around it sets.
+  # The only floating-point sums in the core stay as they are written, whatever flags the project around it sets.
   set_source_files_properties(rankwise/numeric/block_sum.cpp PROPERTIES COMPILE_OPTIONS -fno-fast-math)
 endif()
 

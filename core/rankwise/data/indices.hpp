@@ -31,8 +31,6 @@ class Indices {
   }
 
   void push_back(std::int64_t value);
-  /// Adds first, first + step, and so on: `count` numbers in all.
-  void push_back_run(std::int64_t first, std::int64_t step, std::int64_t count);
 
  private:
   friend detail::RowSet;
@@ -45,6 +43,8 @@ class Indices {
     std::int64_t cycle = 0;    // If set, it goes round that many of cycles_, from index `first`.
   };
 
+  // Adds first, first + step, and so on: `count` numbers in all.
+  void push_back_run(std::int64_t first, std::int64_t step, std::int64_t count);
   // The ids and the parts of `samples` consecutive samples with the same parts.
   void push_back_repeated(std::int64_t first, std::int64_t samples, std::int64_t repeats);
   void push_back_cycles(std::span<const std::int64_t> cycle, std::int64_t samples);
