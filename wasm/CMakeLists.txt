@@ -1,4 +1,5 @@
 add_library(rankwise_lessons STATIC
+  stage/numbers.cpp
   stage/stage.cpp
   stage/timeline.cpp
   stage/verdict.cpp

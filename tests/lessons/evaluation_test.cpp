@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "answers.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
 namespace {

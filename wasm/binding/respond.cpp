@@ -9,6 +9,7 @@
 #include "lessons/agreement.hpp"
 #include "lessons/column.hpp"
 #include "lessons/uneven.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
 namespace {

@@ -6,6 +6,8 @@
 
 #include "rankwise/base/text.hpp"
 
+#include "stage/numbers.hpp"
+
 namespace lessons {
 namespace {
 

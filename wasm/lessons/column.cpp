@@ -9,7 +9,7 @@
 #include "rankwise/base/text.hpp"
 
 #include "lessons/dataset.hpp"
-#include "stage/verdict.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
 namespace {

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <random>
 
-#include "stage/verdict.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
 namespace {

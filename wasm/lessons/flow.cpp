@@ -5,6 +5,8 @@
 #include <numeric>
 #include <set>
 
+#include "stage/numbers.hpp"
+
 namespace lessons {
 namespace {
 

@@ -5,6 +5,8 @@
 
 #include "rankwise/base/text.hpp"
 
+#include "stage/numbers.hpp"
+
 namespace lessons {
 namespace {
 

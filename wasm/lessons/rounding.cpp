@@ -8,6 +8,7 @@
 #include <set>
 
 #include "lessons/dataset.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
 namespace {

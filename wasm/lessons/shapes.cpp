@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "lessons/dataset.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <numeric>
 
+#include "stage/numbers.hpp"
+
 namespace lessons {
 namespace {
 

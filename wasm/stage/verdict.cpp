@@ -1,41 +1,10 @@
 #include "stage/verdict.hpp"
 
-#include <array>
 #include <cmath>
-#include <cstdio>
 
-#include "rankwise/base/text.hpp"
+#include "stage/numbers.hpp"
 
 namespace lessons {
-namespace {
-
-using rankwise::detail::concat;
-
-constexpr int all_digits = 17;
-
-int brief_digits(double value) {
-  int digits = 5;
-  double bound = 100;
-  for (; digits < all_digits && std::abs(value) >= bound; ++digits) bound *= 10;
-  return digits;
-}
-
-}  // namespace
-
-std::string with_digits(double value, int digits) {
-  std::array<char, 32> text{};
-  std::snprintf(text.data(), text.size(), "%.*g", digits, value);
-  return text.data();
-}
-
-std::string briefly(double value) { return with_digits(value, brief_digits(value)); }
-
-std::string counted(std::int64_t count, std::string_view noun, std::string_view plural) {
-  std::string digits = std::to_string(count);
-  for (std::size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-  if (count == 1) return concat(digits, " ", noun);
-  return plural.empty() ? concat(digits, " ", noun, "s") : concat(digits, " ", plural);
-}
 
 double exact_mean(std::span<const double> values) {
   if (values.empty()) return no_number;
@@ -49,9 +18,7 @@ Answer judge(double value, double truth, std::string detail) {
   if (value == truth) return {Verdict::right, briefly(value), std::move(detail)};
   if (std::abs(value - truth) <= 1e-12 * std::abs(truth))
     return {Verdict::rounded, briefly(value), std::move(detail)};
-  int digits = brief_digits(value);
-  while (digits < all_digits && with_digits(value, digits) == with_digits(truth, digits)) ++digits;
-  return {Verdict::wrong, with_digits(value, digits), std::move(detail)};
+  return {Verdict::wrong, apart_from(value, truth), std::move(detail)};
 }
 
 Run conclude(Performance performance, Answer if_done) {
@@ -74,13 +41,6 @@ Run conclude(Performance performance, Answer if_done) {
     case Ending::done: break;
   }
   return {std::move(if_done), std::move(performance.timeline)};
-}
-
-void require_within(std::string_view setting, double value, int least, int most) {
-  if (value >= least && value <= most) return;
-  throw rankwise::InputError(rankwise::ErrorCode::limit_exceeded,
-                             concat("The setting \"", setting, "\" is ", briefly(value),
-                                    ". Give a number from ", least, " to ", most, "."));
 }
 
 }  // namespace lessons

@@ -5,7 +5,6 @@
 #include <limits>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "stage/stage.hpp"
 
@@ -52,22 +51,12 @@ struct Comparison {
 
 inline constexpr double no_number = std::numeric_limits<double>::quiet_NaN();
 
-/// With `digits` significant digits, and no zeros at the end.
-std::string with_digits(double value, int digits);
-/// With five significant digits or three decimals, whichever shows more.
-std::string briefly(double value);
-/// "12,345 rows".
-std::string counted(std::int64_t count, std::string_view noun, std::string_view plural = {});
-
 /// The mean that a single process computes, exactly. It is NaN if there are no values.
 double exact_mean(std::span<const double> values);
 
 /// A number beside the truth, with enough digits to tell them apart. NaN is no result.
 Answer judge(double value, double truth, std::string detail = {});
-/// The same for a run, unless that ended badly.
+/// Joins the timeline to `if_done`, or to an answer that says how the run failed if it did.
 Run conclude(Performance performance, Answer if_done);
-
-/// Raises an InputError that names the setting, unless it lies within the limits.
-void require_within(std::string_view setting, double value, int least, int most);
 
 }  // namespace lessons
