@@ -4,6 +4,7 @@ add_library(rankwise_lessons STATIC
   stage/timeline.cpp
   stage/verdict.cpp
   lessons/agreement.cpp
+  lessons/audit.cpp
   lessons/column.cpp
   lessons/dataset.cpp
   lessons/evaluation.cpp

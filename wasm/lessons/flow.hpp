@@ -1,15 +1,13 @@
 // The picture of an evaluation: cells in the dataset, on the ranks and in the result.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <vector>
 
+#include "lessons/audit.hpp"
 #include "lessons/recipes.hpp"
 
 namespace lessons {
-
-enum class Mark : std::uint8_t { plain, filler, repeated, lost, misplaced, skewed };
 
 struct Cell {
   int id = 0;
@@ -43,18 +41,6 @@ struct Flow {
   Strip dataset;
   std::vector<Shard> shards;
   Strip result;
-};
-
-/// What became of the samples.
-struct Audit {
-  Audit(const Dataset& dataset, const Tally& tally);
-
-  /// One for each row of the result.
-  std::vector<Mark> marks;
-  /// Whether each sample is in the result.
-  std::vector<bool> found;
-  /// "111 rows: 2 repeated, 106 misplaced".
-  std::string summary;
 };
 
 /// Chooses the ranks and steps worth drawing: the first, the last, and where something happens.
