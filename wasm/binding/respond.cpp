@@ -127,13 +127,27 @@ Json rounding(const Request& request) {
                           request.choice<bool>("dtype", {"float32", "float64"}), request.seed()});
 }
 
+struct Lesson {
+  std::string_view name;
+  Json (*run)(const Request&);
+};
+
+constexpr auto all_lessons = std::to_array<Lesson>({
+    {"evaluation", evaluation},
+    {"trial", trial},
+    {"column", column},
+    {"means", means},
+    {"shapes", shapes},
+    {"agreement", agreement},
+    {"uneven", uneven},
+    {"malformed", malformed},
+    {"rounding", rounding},
+});
+
 Json run_lesson(const Request& request) {
-  constexpr std::array all{evaluation, trial,  column,    means,   shapes,
-                           agreement,  uneven, malformed, rounding};
-  const auto index =
-      request.choice<std::size_t>("lesson", {"evaluation", "trial", "column", "means", "shapes",
-                                             "agreement", "uneven", "malformed", "rounding"});
-  return all[index](request);
+  std::array<std::string_view, all_lessons.size()> names;
+  std::ranges::transform(all_lessons, names.begin(), &Lesson::name);
+  return all_lessons[request.choice<std::size_t>("lesson", names)].run(request);
 }
 
 }  // namespace
