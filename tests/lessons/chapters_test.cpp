@@ -1,4 +1,5 @@
-// Expected values are worked by hand, or are what torch does on Gloo with the same inputs.
+// Expected values are worked out independently, or are what torch does on Gloo with the same
+// inputs.
 #include <boost/multiprecision/cpp_bin_float.hpp>
 
 #include "answers.hpp"

@@ -55,7 +55,7 @@ BOOST_AUTO_TEST_CASE(the_usual_recipes_give_what_the_real_libraries_give) {
   check_answer(answer_of(Recipe::sum_and_count, unpadded), Verdict::right, "54");
 }
 
-BOOST_AUTO_TEST_CASE(small_cases_worked_by_hand) {
+BOOST_AUTO_TEST_CASE(small_cases_worked_out_independently) {
   // torch deals 7 samples as 0 3 6 | 1 4 0 | 2 5 1.
   const Loading pairs{.batch_size = 2};
   check_answer(answer_of(Recipe::rank_0, pairs, 7), Verdict::misordered, "3", "3 rows: 4 lost");
