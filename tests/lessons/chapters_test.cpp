@@ -92,6 +92,7 @@ BOOST_AUTO_TEST_CASE(malformed_steps) {
   check_answer(run(Flaw::none).usual.answer, Verdict::right, "2.5");
   check_answer(run(Flaw::length).rankwise.answer, Verdict::explained, "Error",
                "(expected length 3, got 2) on rank 1");
+  BOOST_TEST(run(Flaw::length).rankwise.answer.detail == "The same on every rank:");
   check_answer(run(Flaw::length).usual.answer, Verdict::undefined, "Undefined");
   check_answer(run(Flaw::shape).usual.answer, Verdict::wrong, "6");
   check_answer(run(Flaw::shape).rankwise.answer, Verdict::explained, "Error", "got [1, 1]");

@@ -133,6 +133,7 @@ BOOST_AUTO_TEST_CASE(a_stall_hangs_the_usual_recipe_and_rankwise_names_the_rank)
           .comparison;
   check_answer(stall.usual.answer, Verdict::hang, "Hangs");
   check_answer(stall.rankwise.answer, Verdict::explained, "Error", "rank 1 (stalled)");
+  check_answer(stall.rankwise.answer, Verdict::explained, "Error", "For an absent rank");
   const Moment& last = stall.usual.timeline.moments.back();
   CHECK_SAME(last.captions,
              Texts{"ranks 0, 2: waiting for rank 1 (all_gather)", "rank 1: stalled"});

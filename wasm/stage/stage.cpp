@@ -124,6 +124,8 @@ Performance perform(const Staging& staging, const Program& program) {
   Performance performance;
   performance.ending = worst_of(lanes).ending;
   performance.complaint = worst_of(lanes).last_words;
+  performance.unanimous =
+      std::ranges::count(lanes, performance.ending, &Lane::ending) == std::ssize(lanes);
   performance.collectives = run.trace.exchanges.size();
   for (const rankwise::sim::Exchange& exchange : run.trace.exchanges)
     performance.bytes += exchange.bytes_per_rank * ranks.size();

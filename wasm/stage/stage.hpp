@@ -114,6 +114,8 @@ struct Performance {
   /// those that stopped were never missed and rank 0, which prints, is not among them.
   Ending ending = Ending::done;
   std::string complaint{};
+  /// Whether every rank ended in that way.
+  bool unanimous = true;
   std::size_t collectives = 0;
   /// What each rank received, over all collectives.
   std::size_t bytes = 0;

@@ -33,6 +33,8 @@ Run conclude(Performance performance, Answer if_done) {
                      "It may hang, abort or return garbage. The cause:");
     case Ending::error: return instead(Verdict::error, "Error", "");
     case Ending::explained:
+      if (performance.unanimous)
+        return instead(Verdict::explained, "Error", "The same on every rank:");
       return instead(Verdict::explained, "Error",
                      "The same on every rank that is running. For an absent rank it comes at the "
                      "deadline, and NCCL or MPI alone cannot name it:");
