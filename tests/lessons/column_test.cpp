@@ -57,6 +57,28 @@ BOOST_AUTO_TEST_CASE(a_comma_that_could_be_either_mark_is_never_guessed) {
   check_refuses("0.5\n0,5", {"Line 2", "0,5", "point"});
 }
 
+BOOST_AUTO_TEST_CASE(empty_cells_to_the_left_are_skipped) {
+  check_reads(",0.5", {0.5});
+  check_reads(",1\n,0.5\n,TRUE", {1, 0.5, 1});
+  check_reads(",,1\n,,0", {1, 0});
+  check_reads(",1,\n,0,", {1, 0});
+  check_reads(",score\n,1\n,0\n,1", {1, 0, 1});
+  check_reads(",score\n,1\n,\"0,5\"", {1, 0.5});
+  CHECK_SAME(read_column(",score\n,1").headers, std::vector<std::string>{"score"});
+  check_refuses(",1,5\n,0,5", {"Line 1", "several values"});
+  check_refuses(",NaN\n,0.5", {"Line 1", "not a score"});
+  check_refuses("1,\n,5", {"Line 2", "same column as line 1"});
+  check_refuses(",0.5\n,,1", {"Line 2", "same column as line 1"});
+}
+
+BOOST_AUTO_TEST_CASE(an_empty_cell_does_not_pass_for_a_decimal_comma) {
+  check_refuses(",1\n,0\n,1", {"Line 1", "0.1, or 1 after an empty cell", "decimal mark"});
+  check_refuses(",0\n,1", {"Line 2", "0.1, or 1"});
+  check_reads(",1\n,0\n,1", {1, 0, 1}, DecimalMark::point);
+  check_reads(",1\n,0\n,1", {0.1, 0, 0.1}, DecimalMark::comma);
+  check_reads(",5\n1,25", {0.5, 1.25});
+}
+
 BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
   check_refuses("score\r\n1\r\n\r\nabc\r\n", {"Line 4", "abc", "delete the line"});
   check_refuses("id\tscore\n1\t0.5", {"Line 2", "one column"});

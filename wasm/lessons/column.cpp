@@ -64,13 +64,30 @@ Text trimmed(Text text) {
   return text;
 }
 
-// Without the quotes of CSV, or the separators that empty columns beside it leave.
+// Without the quotes of CSV, or the separators that empty columns beside it leave. Commas to its
+// left stay, since one may be a decimal mark.
 Text cell_of(Text line) {
   line = trimmed(line);
   while (drop_suffix(line, ",") || drop_suffix(line, ";") || drop_prefix(line, ";"))
     line = trimmed(line);
   const bool quoted = line.size() >= 2 && line.front() == '"' && line.back() == '"';
   return quoted ? trimmed(line.substr(1, line.size() - 2)) : line;
+}
+
+/// A cell with empty ones to its left, as CSV writes them.
+struct Indented {
+  std::size_t commas = 0;
+  Text cell;
+  /// False if the line goes on to another value.
+  bool alone = true;
+};
+
+Indented after_commas(Text text) {
+  std::size_t commas = 0;
+  for (; drop_prefix(text, ","); text = trimmed(text)) ++commas;
+  if (commas == 0) return {0, text};
+  // Where commas part the cells, a cell that holds one is in quotes.
+  return {commas, cell_of(text), text.starts_with('"') || text.find(',') == Text::npos};
 }
 
 // In lower case, and with the full-width digits and signs of East Asian keyboards as ASCII.
@@ -157,37 +174,82 @@ bool may_be_header(Text text, bool below_header) {
 }
 
 [[noreturn]] void refuse_as_no_number(const Line& line) {
-  const bool several = line.text.find_first_of("\t;,") != Text::npos;
+  const bool several = after_commas(line.text).cell.find_first_of("\t;,") != Text::npos;
   refuse(line, several
                    ? ", which looks like several values. Paste one column, a score on each line."
                    : ", which is not a score. Put a number, a percentage, TRUE or FALSE there, or "
                      "delete the line.");
 }
 
-std::vector<Line> read_lines(Text text, std::vector<std::string>& headers) {
+struct Sheet {
+  std::vector<Text> headers;
   std::vector<Line> lines;
+  /// Whether a line ends with a comma, which no decimal mark does.
+  bool has_empty_cells = false;
+};
+
+Sheet read_sheet(Text text) {
+  Sheet sheet;
+  auto& [headers, lines, has_empty_cells] = sheet;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
     const Text cell = cell_of(text.substr(0, end));
+    has_empty_cells |= trimmed(text.substr(0, end)).ends_with(',');
     text.remove_prefix(end);
     drop_prefix(text, "\r");
     drop_prefix(text, "\n");
     if (cell.empty()) continue;
 
     const Line line = read_line(number, cell);
-    if (line.with_point || line.with_comma) {
+    const Indented indented = after_commas(cell);
+    if (line.with_point || line.with_comma || (indented.alone && is_score(indented.cell))) {
       if (std::ssize(lines) == most_samples)
         refuse(line, concat(", and the limit is ", counted(most_samples, "score"),
                             ". Delete it and all below."));
       lines.push_back(line);
     } else if (lines.empty() && headers.size() < most_headers &&
-               may_be_header(cell, !headers.empty())) {
-      headers.push_back(rankwise::detail::printable(cell, 80));
+               may_be_header(indented.cell, !headers.empty())) {
+      headers.push_back(cell);
     } else {
       refuse_as_no_number(line);
     }
   }
-  return lines;
+  return sheet;
+}
+
+// Is ",5" a half, or a 5 with an empty cell to its left?
+bool commas_part_cells(const Sheet& sheet, DecimalMark mark) {
+  const auto is_indented = [](const Line& line) { return line.text.starts_with(','); };
+  if (std::ranges::none_of(sheet.lines, is_indented)) return false;
+  if (sheet.has_empty_cells || mark == DecimalMark::point ||
+      (!sheet.headers.empty() && sheet.headers.back().starts_with(',')) ||
+      std::ranges::any_of(sheet.lines,
+                          [&](const Line& line) { return is_indented(line) && !line.with_comma; }))
+    return true;
+  if (mark == DecimalMark::comma || !std::ranges::all_of(sheet.lines, is_indented)) return false;
+  for (const Line& line : sheet.lines) {
+    if (line.with_comma == 0) continue;
+    refuse(line, concat(", which could be ", briefly(line.with_comma.value_or(0)), ", or ",
+                        rankwise::detail::printable(after_commas(line.text).cell, 40),
+                        " after an empty cell. Choose the decimal mark: the comma for the first, "
+                        "or the point for the second."));
+  }
+  return true;
+}
+
+void drop_empty_cells(Sheet& sheet) {
+  const Line first = sheet.lines.front();
+  const std::size_t commas = after_commas(first.text).commas;
+  for (Line& line : sheet.lines) {
+    const Indented indented = after_commas(line.text);
+    if (indented.commas != commas) {
+      refuse(line, concat(", which is not in the same column as line ", first.number,
+                          ". Paste one column, a score on each line."));
+    }
+    if (!indented.alone || !is_score(indented.cell)) refuse_as_no_number(line);
+    line = read_line(line.number, indented.cell);
+  }
+  for (Text& header : sheet.headers) header = after_commas(header).cell;
 }
 
 DecimalMark detect_mark(const std::vector<Line>& lines) {
@@ -207,8 +269,12 @@ DecimalMark detect_mark(const std::vector<Line>& lines) {
 }  // namespace
 
 Column read_column(Text text, DecimalMark mark) {
+  Sheet sheet = read_sheet(text);
+  if (commas_part_cells(sheet, mark)) drop_empty_cells(sheet);
   Column column;
-  const std::vector<Line> lines = read_lines(text, column.headers);
+  for (const Text header : sheet.headers)
+    column.headers.push_back(rankwise::detail::printable(header, 80));
+  const std::vector<Line>& lines = sheet.lines;
   if (lines.empty()) refuse("There are no scores yet. Paste a column with a number on each line.");
   // Two columns of whole numbers read as one with decimal commas, and only the header tells.
   const auto has_comma = [](Text each) { return each.find(',') != Text::npos; };
