@@ -146,6 +146,18 @@ BOOST_AUTO_TEST_CASE(a_stall_hangs_the_usual_recipe_and_rankwise_names_the_rank)
   check_answer(kill.rankwise.answer, Verdict::explained, "Error", "rank 2 (died)");
 }
 
+BOOST_AUTO_TEST_CASE(the_steps_are_those_of_the_rank_that_is_struck) {
+  const auto steps = [](int victim) {
+    return evaluation_lesson({index_scores(109), unpadded}, Recipe::sum_and_count,
+                             Fault{Mishap::Kind::stall, victim, 4})
+        .steps;
+  };
+  // 37, 36 and 36 samples, in batches of 12.
+  BOOST_TEST(steps(0) == 4);
+  BOOST_TEST(steps(1) == 3);
+  BOOST_TEST(steps(60) == 3);
+}
+
 BOOST_AUTO_TEST_CASE(a_collective_ends_at_the_same_tick_on_every_rank) {
   const Timeline timeline = evaluation_lesson({index_scores(109), torch}, Recipe::gather_each_step)
                                 .comparison.usual.timeline;

@@ -24,12 +24,16 @@ Answer answer_of(const Tally& tally, const Audit& audit, double truth) {
   return answer;
 }
 
+int victim_of(const Fault& fault, const Dataset& dataset) {
+  return std::min(fault.rank, dataset.loading.world_size - 1);
+}
+
 std::optional<Mishap> mishap_for(const std::optional<Fault>& fault, const Dataset& dataset,
                                  Recipe recipe) {
   if (!fault) return std::nullopt;
   require_within("victim", fault->rank, 0, most_ranks - 1);
   require_within("at", fault->batch, 1, most_samples);
-  const int rank = std::min(fault->rank, dataset.loading.world_size - 1);
+  const int rank = victim_of(*fault, dataset);
   const int step = std::max(std::min(fault->batch, dataset.steps(rank)) - 1, 0);
   return Mishap{fault->kind, rank, step, gathers_each_step(recipe) ? step : 0};
 }
@@ -60,7 +64,7 @@ EvaluationLesson evaluation_lesson(const Dataset& dataset, Recipe recipe,
           std::move(our_flow),
           dataset.size(),
           dataset.loading.world_size,
-          dataset.steps(0),
+          dataset.steps(fault ? victim_of(*fault, dataset) : 0),
           needs_accelerate(recipe)};
 }
 

@@ -21,7 +21,7 @@ struct EvaluationLesson {
   Flow rankwise;
   int samples;
   int ranks;
-  /// The most batches that a rank has.
+  /// The batches of the rank that the fault strikes, or without one of rank 0, which has the most.
   int steps;
   /// Whether the recipe brings its own sampler.
   bool prepared;
