@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { address, open, Section, test } from "./explainer.ts";
+import { address, open, Section, settled, test } from "./explainer.ts";
 
 test("settings live in the address, and Back and Forward restore them", async ({ page }) => {
   await open(page);
@@ -46,4 +46,48 @@ test("a broken link gets a message and a working page", async ({ page }) => {
   await page.getByRole("button", { name: "Dismiss" }).click();
   await expect(page.getByRole("alert")).toHaveCount(0);
   expect(new URL(page.url()).search).toBe("?last-batch.sampler=torch");
+});
+
+test("a fault past the last rank or batch strikes the last, and says so", async ({ page }) => {
+  const section = new Section(page, "playground");
+  const problems = page.getByRole("alert").getByRole("listitem");
+  await open(page, "?playground.fault=kill&playground.victim=60&playground.at=900#playground");
+  await expect(problems).toHaveText([
+    "playground.victim is “60”, and with these settings must be a whole number from 0 to 2. The page uses 2.",
+    "playground.at is “900”, and with these settings must be a whole number from 1 to 4. The page uses 4.",
+  ]);
+  await expect(section.score("rankwise")).toContainText("rank 2 (died)");
+  await page.getByRole("button", { name: "Dismiss" }).click();
+  await expect(problems).toHaveCount(0);
+  expect(new URL(page.url()).search).toBe(
+    "?playground.fault=kill&playground.victim=2&playground.at=4",
+  );
+
+  // A default counts only if the link spells it out.
+  await open(page, "?playground.ranks=1&playground.fault=kill&playground.victim=1");
+  await expect(problems).toHaveText([/^playground.victim is “1”.* uses 0.$/]);
+  await open(page, "?playground.ranks=1&playground.fault=kill");
+  await expect(problems).toHaveCount(0);
+});
+
+test("the last batch for a fault is its victim's", async ({ page }) => {
+  // Rank 0 has 37 samples in 4 batches, and the others 36 in 3.
+  await open(page, "?playground.sampler=unpadded&playground.fault=stall&playground.at=4");
+  const section = new Section(page, "playground");
+  await expect(section.box("Before its batch")).toHaveValue("3");
+  await expect(page.getByRole("alert")).toContainText("from 1 to 3. The page uses 3.");
+  await section.type("Which rank", 0);
+  await settled(page);
+  await section.type("Before its batch", 4);
+  await expect(page).toHaveURL(/playground.victim=0&playground.at=4/);
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
+test("the address follows a fault that another control has moved", async ({ page }) => {
+  await open(page, "?playground.ranks=8&playground.fault=kill&playground.victim=7");
+  await new Section(page, "playground").type("Ranks", 4);
+  await expect(page).toHaveURL(
+    `${address}?playground.ranks=4&playground.fault=kill&playground.victim=3#playground`,
+  );
+  await expect(page.getByRole("alert")).toHaveCount(0);
 });

@@ -1,21 +1,27 @@
 import type { EvaluationLesson } from "#lessons";
 import { HeatMap } from "../figures/heat-map.tsx";
 import { PassFigure, usePass } from "../figures/pass.tsx";
-import { update, useSettings } from "../settings/store.ts";
+import { update, useLimits, useSettings } from "../settings/store.ts";
 import { Chapter } from "../ui/chapter.tsx";
 import { Control, Controls, Try } from "../ui/controls.tsx";
 import { Figure } from "../ui/figure.tsx";
 
 const section = "playground";
 
+const faultLimits = ({ ranks, steps }: EvaluationLesson) => ({
+  victim: ranks - 1,
+  at: Math.max(steps, 1),
+});
+
 function FaultControls({ lesson }: { lesson: EvaluationLesson }) {
+  const limits = faultLimits(lesson);
   return (
     <div class="controls">
       <Control section={section} name="fault" />
       {useSettings(section).fault !== "none" && (
         <>
-          <Control section={section} name="victim" max={lesson.ranks - 1} />
-          <Control section={section} name="at" max={Math.max(lesson.steps, 1)} />
+          <Control section={section} name="victim" max={limits.victim} />
+          <Control section={section} name="at" max={limits.at} />
         </>
       )}
     </div>
@@ -25,6 +31,8 @@ function FaultControls({ lesson }: { lesson: EvaluationLesson }) {
 export function Playground() {
   const settings = useSettings(section);
   const live = usePass(settings);
+  const current = live.busy ? undefined : live.result;
+  useLimits(section, current && settings.fault !== "none" ? faultLimits(current) : {});
   // The heat map runs without faults, so it need not run again when only they change.
   const { samples, scores, recipe, sampler, batch, ranks, shuffle } = settings;
   const pass = {
