@@ -97,3 +97,16 @@ test("every chapter answers its controls", async ({ page }) => {
     await expect(page.locator(".listing pre")).toHaveText(everyListing.fill(/\);/));
   });
 });
+
+test("a typed comma marks the decimals of a fraction and the thousands of a count", async ({
+  page,
+}) => {
+  await open(page, "?means.recipe=rank-0#means");
+  const section = new Section(page, "means");
+  await section.type("Rank 0’s loss", "0,005");
+  await expect(section.score("Usual recipe").locator(".headline")).toHaveText("0.005");
+  await section.type("Rank 0’s tokens", "1,500");
+  await expect(section.box("Rank 0’s tokens")).toHaveValue("1500");
+  await section.type("Rank 0’s tokens", "0,005");
+  await expect(section.root.getByRole("alert")).toHaveText("Give a whole number from 1 to 2,000.");
+});

@@ -28,6 +28,12 @@ function stopsOf({ min, max, whole, logarithmic }: NumberField, value: number): 
   return [...stops].sort((a, b) => a - b);
 }
 
+/** Only counts reach the thousands, so a comma in a fraction is its decimal mark. */
+function plainly({ whole }: NumberField, typed: string): string {
+  if (!whole) return typed.replace(",", ".");
+  return /^[1-9]\d{0,2}([,\s]\d{3})+$/.test(typed) ? typed.replace(/\D/g, "") : typed;
+}
+
 export function NumberInput({ field, value, onChange }: Props<NumberField, number>) {
   const id = useId();
   // What is being typed, for as long as the setting has not changed in some other way.
@@ -39,7 +45,7 @@ export function NumberInput({ field, value, onChange }: Props<NumberField, numbe
   if (value <= field.max && !stops.includes(value)) setAnchor(value);
 
   const commit = (text: string) => {
-    const parsed = parse(field, text.trim().replace(/[,\s](?=\d{3}(\D|$))/g, ""));
+    const parsed = parse(field, plainly(field, text.trim()));
     setDraft(typeof parsed === "number" ? undefined : { text, over: value, refused: true });
     if (typeof parsed === "number") onChange(parsed);
   };
