@@ -91,3 +91,13 @@ test("the address follows a fault that another control has moved", async ({ page
   );
   await expect(page.getByRole("alert")).toHaveCount(0);
 });
+
+test("a tiny number survives a reload", async ({ page }) => {
+  await open(page);
+  const section = new Section(page, "means");
+  await section.type("Rank 0’s loss", "0.0000001");
+  await expect(page).toHaveURL(`${address}?means.loss-0=1e-7#means`);
+  await page.reload();
+  await expect(section.box("Rank 0’s loss")).toHaveValue("1e-7");
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});

@@ -52,7 +52,10 @@ export function flag(label: string): FlagField {
 export function parse(field: Field, text: string): Value | undefined {
   switch (field.kind) {
     case "number": {
-      const value = (field.whole ? /^\d+$/ : /^\d*\.?\d+$/).test(text) ? Number(text) : NaN;
+      // A number below 0.000001 is written with an exponent, in a link and in its box.
+      const value = (field.whole ? /^\d+$/ : /^\d*\.?\d+(e[+-]?\d+)?$/i).test(text)
+        ? Number(text)
+        : NaN;
       return value >= field.min && value <= field.max ? value : undefined;
     }
     case "choice":
