@@ -93,3 +93,22 @@ test("a pasted column is read as text, and stays on the page", async ({ page }) 
   expect(requests).toEqual([]);
   expect(new URL(page.url()).search).toBe("");
 });
+
+test("one folded batch or rank is in the singular", async ({ page }) => {
+  // The samples run out at rank 4, so ranks 0, 1, 3, 4 and 8 are drawn.
+  await open(page, "?playground.samples=1984&playground.ranks=9&playground.batch=64");
+  await expect(page.locator("#playground .shards > .gap")).toHaveText([
+    "1 more rank",
+    "3 more ranks",
+  ]);
+  // Batches 1, 3 and 4 are drawn.
+  await open(page, "?playground.samples=512&playground.ranks=8&playground.batch=16");
+  await expect(page.locator("#playground .shard > .gap").first()).toHaveText("1 more batch");
+});
+
+test("the heat map has different words for a right number and a hang", async ({ page }) => {
+  await open(page, "?playground.sampler=unpadded#playground");
+  const section = new Section(page, "playground");
+  await expect(section.find(".heat-map .key li").first()).toHaveText("right number");
+  await expect(section.button("3 ranks, batch 12: Hangs, no error message")).toBeVisible();
+});

@@ -20,11 +20,11 @@ interface View {
   followed: number | undefined;
 }
 
-function Gap({ count, of = "" }: { count: number; of?: string }) {
+function Gap({ count, of }: { count: number; of?: [one: string, many: string] }) {
   if (count <= 0) return null;
   return (
     <span class="gap">
-      {count.toLocaleString("en")} more {of}
+      {count.toLocaleString("en")} more {of?.[count === 1 ? 0 : 1]}
     </span>
   );
 }
@@ -59,11 +59,11 @@ function Shards({ shards, view }: { shards: Shard[]; view: View }) {
     <div class="shards">
       {shards.map(({ rank, steps }, index) => (
         <Fragment key={rank}>
-          <Gap count={rank - (shards[index - 1]?.rank ?? -1) - 1} of="ranks" />
+          <Gap count={rank - (shards[index - 1]?.rank ?? -1) - 1} of={["rank", "ranks"]} />
           <div class="shard">
             <p>rank {rank}</p>
             {steps.flatMap(({ batch, skipped }) => [
-              <Gap count={skipped} of="batches" />,
+              <Gap count={skipped} of={["batch", "batches"]} />,
               <Cells strip={batch} view={view} />,
             ])}
             {steps.length === 0 && <span class="gap">no batches</span>}

@@ -5,7 +5,7 @@ import { verdicts } from "../ui/scoreboard.tsx";
 
 const worldSizes = [1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64];
 const batchSizes = [1, 2, 4, 8, 12, 16, 32, 64];
-const severities = ["no error", "under 0.1%", "under 1%", "under 10%", "10% or more"];
+const severities = ["right number", "under 0.1%", "under 1%", "under 10%", "10% or more"];
 
 const moves: Partial<Record<string, [rows: number, columns: number]>> = {
   ArrowUp: [-1, 0],

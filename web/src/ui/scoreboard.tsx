@@ -8,7 +8,7 @@ export const verdicts: Record<Verdict, { sign: string; words: string; tone: Tone
   misordered: { sign: "⇄", words: "wrong rows", tone: "bad" },
   incomplete: { sign: "!", words: "incomplete, and says so", tone: "fair" },
   wrong: { sign: "✕", words: "silently wrong", tone: "bad" },
-  hang: { sign: "∞", words: "no error", tone: "bad" },
+  hang: { sign: "∞", words: "no error message", tone: "bad" },
   undefined: { sign: "?", words: "anything may happen", tone: "bad" },
   error: { sign: "!", words: "the others get no cause", tone: "bad" },
   explained: { sign: "✓", words: "names the rank", tone: "good" },
