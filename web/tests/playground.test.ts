@@ -112,3 +112,19 @@ test("the heat map has different words for a right number and a hang", async ({ 
   await expect(section.find(".heat-map .key li").first()).toHaveText("right number");
   await expect(section.button("3 ranks, batch 12: Hangs, no error message")).toBeVisible();
 });
+
+test("the heat map says why a square could not run", async ({ page }) => {
+  // No control can ask for too many ranks, so the request is changed on its way to the worker.
+  await page.addInitScript(() => {
+    window.Worker = class extends Worker {
+      override postMessage(request: string) {
+        super.postMessage(request.replace('"ranks":64', '"ranks":65'));
+      }
+    };
+  });
+  await open(page, "#playground");
+  const section = new Section(page, "playground");
+  await expect(section.root.getByRole("alert")).toContainText('"ranks" is 65');
+  await expect(section.button("64 ranks, batch 1: could not run")).toBeVisible();
+  await expect(section.button("2 ranks, batch 4: 52.58, off by −2.6%")).toBeVisible();
+});

@@ -12,7 +12,7 @@ const rows: [title: string, Recipe][] = [
 const pass = { ...plainPass, samples: 109, batch: 12, sampler: "torch" } as const;
 
 function Teaser() {
-  const { rows: trials, fresh } = useSweep(
+  const { rows: responses, fresh } = useSweep(
     rows.map(([, recipe]) => worldSizes.map((ranks) => ({ ...pass, recipe, ranks }))),
   );
   return (
@@ -35,10 +35,11 @@ function Teaser() {
           <tr key={title}>
             <th scope="row">{title}</th>
             {worldSizes.map((ranks, column) => {
-              const answer = trials[row]?.[column]?.answer;
+              const response = responses[row]?.[column];
+              const answer = response && "result" in response ? response.result.answer : undefined;
               return (
                 <td key={ranks} class={answer && verdicts[answer.verdict].tone}>
-                  {answer?.headline ?? "…"}
+                  {answer?.headline ?? (response ? "could not run" : "…")}
                 </td>
               );
             })}

@@ -1,4 +1,4 @@
-import type { LessonName, Lessons, Pass, Request, Response, Trial } from "#lessons";
+import type { LessonName, Lessons, Pass, Request, Response } from "#lessons";
 import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { Engine } from "./engine.ts";
 
@@ -40,8 +40,8 @@ export function useLesson<L extends LessonName>(
 /** A sweep waits this long for a slider to come to rest. */
 const sweepDelayMs = 120;
 
-export interface Sweep {
-  rows: (Trial | undefined)[][];
+interface Sweep {
+  rows: Response<"trial">[][];
   /** Rows come in one by one. Those from this one on are still from the settings before. */
   fresh: number;
 }
@@ -52,10 +52,8 @@ export function useSweep(grid: Pass[][]): Sweep {
   const [sweep, setSweep] = useState<Sweep & { key: string }>({ key, rows: [], fresh: 0 });
   useEffect(() => {
     const superseded = new AbortController();
-    const run = async (pass: Pass) => {
-      const response = await sweeps.ask<"trial">({ ...pass, lesson: "trial" }, superseded.signal);
-      return "result" in response ? response.result : undefined;
-    };
+    const run = (pass: Pass) =>
+      sweeps.ask<"trial">({ ...pass, lesson: "trial" }, superseded.signal);
     const runAll = async () => {
       for (const [index, passes] of (JSON.parse(key) as Pass[][]).entries()) {
         const row = await Promise.all(passes.map(run));

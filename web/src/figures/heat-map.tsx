@@ -1,4 +1,4 @@
-import type { Pass, Trial } from "#lessons";
+import type { Pass, Response, Trial } from "#lessons";
 import { useState } from "preact/hooks";
 import { useSweep } from "../engine/hooks.ts";
 import { verdicts } from "../ui/scoreboard.tsx";
@@ -14,7 +14,9 @@ const moves: Partial<Record<string, [rows: number, columns: number]>> = {
   ArrowRight: [0, 1],
 };
 
-function inWords({ answer, error }: Trial) {
+function inWords(response: Response<"trial">) {
+  if ("refusal" in response) return "could not run";
+  const { answer, error } = response.result;
   return `${answer.headline}, ${error ? `off by ${error}` : verdicts[answer.verdict].words}`;
 }
 
@@ -30,9 +32,13 @@ export function HeatMap(props: {
   onPick: (picked: Pick<Pass, "ranks" | "batch">) => void;
 }) {
   const { pass, onPick } = props;
-  const { rows: trials, fresh } = useSweep(
+  const { rows: responses, fresh } = useSweep(
     worldSizes.map((ranks) => batchSizes.map((batch) => ({ ...pass, ranks, batch }))),
   );
+  const refused = responses
+    .slice(0, fresh)
+    .flat()
+    .find((response) => "refusal" in response);
   // The grid is one stop for the Tab key, and the arrow keys move within it.
   const [focus, setFocus] = useState({ row: 0, column: 0 });
   const move = (event: KeyboardEvent & { currentTarget: HTMLElement }) => {
@@ -63,8 +69,9 @@ export function HeatMap(props: {
             <tr key={ranks} class={row < fresh ? "" : "stale"}>
               <th scope="row">{ranks}</th>
               {batchSizes.map((batch, column) => {
-                const trial = trials[row]?.[column];
-                const name = `${ranks} ${ranks === 1 ? "rank" : "ranks"}, batch ${batch}: ${trial && row < fresh ? inWords(trial) : "running"}`;
+                const response = responses[row]?.[column];
+                const trial = response && "result" in response ? response.result : undefined;
+                const name = `${ranks} ${ranks === 1 ? "rank" : "ranks"}, batch ${batch}: ${response && row < fresh ? inWords(response) : "running"}`;
                 return (
                   <td key={batch}>
                     <button
@@ -91,6 +98,11 @@ export function HeatMap(props: {
           ))}
         </tbody>
       </table>
+      {refused && (
+        <p class="refusal" role="alert">
+          The empty squares could not run. {refused.refusal}
+        </p>
+      )}
       <ul class="key">
         {severities.map((words, severity) => (
           <li key={words}>
