@@ -1,5 +1,6 @@
 import type { Answer, Weighing } from "#lessons";
 import { useLesson } from "../engine/hooks.ts";
+import { percent } from "../figures/percent.ts";
 import { schema } from "../settings/schema.ts";
 import { useSettings } from "../settings/store.ts";
 import { Chapter } from "../ui/chapter.tsx";
@@ -9,7 +10,7 @@ import { Listings } from "../ui/listings.tsx";
 import { Scoreboard, verdicts } from "../ui/scoreboard.tsx";
 
 const section = "means";
-const height = (loss: number) => `${(100 * loss) / schema.means["loss-0"].max}%`;
+const height = (loss: number) => percent(loss, schema.means["loss-0"].max);
 
 function Tank({ title, weighing, answer }: { title: string; weighing: Weighing; answer: Answer }) {
   return (
@@ -20,7 +21,7 @@ function Tank({ title, weighing, answer }: { title: string; weighing: Weighing; 
           <span
             key={rank}
             class={`bar rank-${rank}`}
-            style={{ width: `${100 * share}%`, height: height(loss) }}
+            style={{ width: percent(share), height: height(loss) }}
           />
         ))}
         <span
@@ -31,9 +32,9 @@ function Tank({ title, weighing, answer }: { title: string; weighing: Weighing; 
         </span>
       </div>
       <ul class="key">
-        {weighing.ranks.map(({ percent }, rank) => (
+        {weighing.ranks.map((say, rank) => (
           <li key={rank}>
-            <span class={`swatch rank-${rank}`} /> rank {rank}: {percent} of the say
+            <span class={`swatch rank-${rank}`} /> rank {rank}: {say.percent} of the say
           </li>
         ))}
       </ul>

@@ -1,5 +1,6 @@
 import type { ShapesLesson } from "#lessons";
 import { useLesson } from "../engine/hooks.ts";
+import { percent } from "../figures/percent.ts";
 import { useSettings } from "../settings/store.ts";
 import { Chapter } from "../ui/chapter.tsx";
 import { Controls, Try } from "../ui/controls.tsx";
@@ -8,12 +9,11 @@ import { Listings } from "../ui/listings.tsx";
 import { Scoreboard } from "../ui/scoreboard.tsx";
 
 const section = "shapes";
-const percent = (part: number, whole: number) => `${(100 * part) / whole}%`;
 
 function Blocks({ blocks }: Pick<ShapesLesson, "blocks">) {
   const widest = Math.max(...blocks.map(({ width }) => width));
   return (
-    <div class="blocks">
+    <div>
       <p class="title">What each rank hands to all_gather</p>
       {blocks.map(({ rank, lengths, width }) => (
         <div key={rank} class="block">

@@ -1,4 +1,5 @@
 import type { Comparison, Lane, Moment, Timeline } from "#lessons";
+import { percent } from "./percent.ts";
 import { type Playback, PlayBar, usePlayback } from "./playback.tsx";
 
 const endings: Record<Lane["ending"], string> = {
@@ -12,7 +13,7 @@ const endings: Record<Lane["ending"], string> = {
 };
 
 function Track({ lane, playback: { tick, end } }: { lane: Lane; playback: Playback }) {
-  const percent = (ticks: number) => `${(100 * ticks) / Math.max(end, 1)}%`;
+  const along = (ticks: number) => percent(ticks, Math.max(end, 1));
   // What never ends runs to the edge, however long the other timeline is.
   const endless = lane.ending === "hang" || lane.ending === "stalled";
   const last = lane.spans.at(-1);
@@ -25,15 +26,15 @@ function Track({ lane, playback: { tick, end } }: { lane: Lane; playback: Playba
           class={`span ${span.kind} ${span.from < tick ? "" : "future"}`}
           title={span.label}
           style={{
-            left: percent(span.from),
-            width: percent((endless && span === last ? end : span.to) - span.from),
+            left: along(span.from),
+            width: along((endless && span === last ? end : span.to) - span.from),
           }}
         >
           {span.kind !== "wait" && span.from < tick && <span>{span.label}</span>}
         </span>
       ))}
       {finish <= tick && (
-        <span class={`ending ${lane.ending}`} style={{ left: percent(endless ? end : finish) }}>
+        <span class={`ending ${lane.ending}`} style={{ left: along(endless ? end : finish) }}>
           {endings[lane.ending]}
         </span>
       )}
@@ -53,7 +54,7 @@ function Playhead({
 }) {
   const row = (rank: number) => lanes.findIndex((lane) => lane.rank === rank);
   return (
-    <div class="playhead" style={{ left: `${100 * at}%` }}>
+    <div class="playhead" style={{ left: percent(at) }}>
       {moment?.waits.map(([waiting, awaited]) => (
         <span
           key={`${waiting} ${awaited}`}
@@ -72,7 +73,7 @@ export function Lanes(props: { title: string; timeline: Timeline; playback: Play
   const { title, timeline, playback } = props;
   const moment = timeline.moments.findLast(({ tick }) => tick <= playback.tick);
   return (
-    <div class="timeline" role="group" aria-label={`Timeline: ${title}`}>
+    <div role="group" aria-label={`Timeline: ${title}`}>
       <p class="title">{title}</p>
       {/* The captions below say the same in words. */}
       <div class="lanes" aria-hidden="true">

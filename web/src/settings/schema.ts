@@ -109,7 +109,7 @@ export const schema = {
   code: { language: choice("Language", "python", { python: "Python", cpp: "C++" }) },
 };
 
-export type Schema = typeof schema;
+type Schema = typeof schema;
 export type Section = keyof Schema;
 export type Values<S extends Section> = {
   [Name in keyof Schema[S]]: Schema[S][Name] extends { initial: infer Value } ? Value : never;

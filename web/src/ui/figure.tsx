@@ -20,7 +20,7 @@ export function Figure<Result>(props: {
         ) : result === undefined ? (
           <p class="placeholder">Starting the simulator…</p>
         ) : (
-          <div class="outcome">{props.children(result)}</div>
+          <div>{props.children(result)}</div>
         )}
       </div>
       <figcaption>{props.caption}</figcaption>
