@@ -32,7 +32,7 @@ dependencies:
   - python-build=1.6.1
   - pip=26.2.1
   # Tests, and the libraries that they compare with
-  - libboost-devel=1.91.0
+  - libboost-headers=1.91.0
   - pytorch=2.13.0=cpu_mkl*
   - accelerate=1.13.0
   - transformers=5.17.0
