@@ -103,7 +103,7 @@ Rows pack_columns(const Columns& columns) {
 }
 
 Joined to_python(Unpacked unpacked) {
-  Joined joined{{}, std::move(unpacked.counts)};
+  Joined joined{{}, unpacked.counts};
   for (auto& [name, rows] : unpacked.lists) joined.first.emplace(name, to_ragged(std::move(rows)));
   return joined;
 }
