@@ -61,7 +61,7 @@ def build(source, *definitions, **options):
 def check_backends(program):
     no_gpu = {"CUDA_VISIBLE_DEVICES": "-1", "NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
     output = run(*MPIEXEC, "-n", "3", program, env=os.environ | no_gpu)
-    assert "ranks=6\nNCCL needs a GPU" in output
+    assert "ranks=6\nMaking the group failed: NCCL needs a GPU" in output
 
 
 def install_beside(consumers, unpacked):
