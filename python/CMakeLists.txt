@@ -24,7 +24,8 @@ endif()
 
 # Links to the sources make this build folder a place to import the package from.
 file(MAKE_DIRECTORY ${package})
-file(GLOB sources CONFIGURE_DEPENDS rankwise/*.py*)
+file(GLOB sources CONFIGURE_DEPENDS rankwise/*)
+list(FILTER sources EXCLUDE REGEX __pycache__)
 foreach(source IN LISTS sources)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)

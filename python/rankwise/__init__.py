@@ -6,13 +6,13 @@ for transformers and TRL is in `rankwise.trainer`.
 
 from ._core import Confusion, Lockstep, Plan, Recorder
 from ._core import version as __version__
+from ._data.padding import Padded, pad, stack, unpad
 from ._errors import AgreedError, Error, InputError, TransportError
-from ._evaluation import Batch, Evaluation
-from ._group import Gathered, Group, Transport
-from ._metrics import Metrics, Report
-from ._padding import Padded, pad, stack, unpad
-from ._results import Chunk, Coverage, EvaluationResult
-from ._simulate import simulate
+from ._groups.group import Gathered, Group, Transport
+from ._groups.simulate import simulate
+from ._recording.evaluation import Batch, Evaluation
+from ._recording.metrics import Metrics, Report
+from ._recording.results import Chunk, Coverage, EvaluationResult
 from ._training import EarlyStopping, Moments, StepCheck, count_tokens, moments_by_key, whiten
 
 __all__ = [

@@ -4,9 +4,10 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from . import _core
-from ._arrays import is_array, is_tensor, like
-from ._group import Group
-from ._metrics import Report
+from ._data.arrays import is_array, is_tensor
+from ._data.values import like
+from ._groups.group import Group
+from ._recording.metrics import Report
 from ._types import Keys, Values
 
 if TYPE_CHECKING:

@@ -118,7 +118,7 @@ std::optional<View> read_list(nb::handle list, PyTypeObject& type) {
   return View(std::move(numbers));
 }
 
-// What can be read as it is. All else goes through rankwise._arrays.readable first.
+// What can be read as it is. All else goes through rankwise._data.values.readable first.
 std::optional<View> read(nb::handle values, std::shared_ptr<const void> owner) {
   if (PyFloat_Check(values.ptr())) return View(PyFloat_AsDouble(values.ptr()));
   if (PyBool_Check(values.ptr())) return View(values.is(Py_True));
@@ -140,7 +140,7 @@ View read_or_refuse(const nb::object& array) {
                    "An array does not show its memory. Pass a plain, dense copy of it.");
 }
 
-// A rankwise._tensors.DeviceCopy.
+// A rankwise._data.tensors.DeviceCopy.
 class PyTransfer final : public Transfer {
  public:
   explicit PyTransfer(nb::object copy) : copy_(share(std::move(copy))) {}
@@ -188,7 +188,7 @@ Array adopt(detail::Bytes elements, DType dtype) {
 View view_of(nb::handle values) {
   if (std::optional<View> view = read(values, nullptr)) return *std::move(view);
 
-  const nb::object readable = nb::module_::import_("rankwise._arrays").attr("readable")(values);
+  const nb::object readable = nb::module_::import_("rankwise._data.values").attr("readable")(values);
   if (!nb::hasattr(readable, "ready")) return read_or_refuse(readable);
   const View host = read_or_refuse(readable.attr("host"));
   return View::arriving(host.data(), host.dtype(), host.shape(),
@@ -208,7 +208,7 @@ std::vector<View> views_of(nb::handle list) {
 }
 
 Keys keys_of(nb::handle keys) {
-  const nb::object texts = nb::module_::import_("rankwise._arrays").attr("key_texts")(keys);
+  const nb::object texts = nb::module_::import_("rankwise._data.values").attr("key_texts")(keys);
   if (texts.is_none()) return view_of(keys);
   const auto text_of = [](nb::handle text) {
     const auto bytes = nb::cast<nb::bytes>(text);

@@ -15,7 +15,7 @@ CONTEXT = multiprocessing.get_context("forkserver")
 
 def preload(*modules):
     os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    CONTEXT.set_forkserver_preload(["torch", "rankwise._c10d", *modules])
+    CONTEXT.set_forkserver_preload(["torch", "rankwise._groups.c10d", *modules])
 
 
 def run_rank(folder, rank, size, program, arguments):

@@ -5,7 +5,7 @@ import torch
 
 import rankwise as rw
 from raising import raises
-from rankwise import _tensors
+from rankwise._data import tensors
 
 
 class Late(torch.nn.Parameter):
@@ -43,8 +43,8 @@ def device(monkeypatch):
                 self.host.copy_(self.snapshot)
             return device.polls_left <= 0
 
-    monkeypatch.setattr(_tensors, "has_streams", lambda tensor: True)
-    monkeypatch.setattr(_tensors, "DeviceCopy", Copy)
+    monkeypatch.setattr(tensors, "has_streams", lambda tensor: True)
+    monkeypatch.setattr(tensors, "DeviceCopy", Copy)
     return device
 
 

@@ -12,7 +12,7 @@ from case_runner import TRANSPORT_CODES, Relay, needs_relay, perform
 
 import launching
 import rankwise as rw
-from rankwise import _c10d
+from rankwise._groups import c10d
 
 FILES = sorted((Path(__file__).parents[2] / "conformance/cases").glob("*.json"))
 CASES = [case for file in FILES for case in json.loads(file.read_text("utf-8"))["cases"]]
@@ -34,7 +34,7 @@ def on_gloo_rank():
     store, rank = dist.distributed_c10d._get_default_store(), dist.get_rank()
 
     def connect(world):
-        return _c10d.connect(store, rank, world, 60) if rank < world else None
+        return c10d.connect(store, rank, world, 60) if rank < world else None
 
     # Connecting takes far longer than a case, so those that leave the connections sound share them.
     shared = functools.cache(connect)

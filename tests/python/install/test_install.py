@@ -64,7 +64,7 @@ def test_an_install_runs_the_readme_s_example(kind, outside):
     run(*install, *SETTINGS, source_of(kind, outside))
 
     [package] = venv.glob("lib/*/site-packages/rankwise")
-    assert {"py.typed", "_core.pyi", "trainer.py"} <= {file.name for file in package.iterdir()}
+    assert {"py.typed", "_core.pyi", "trainer"} <= {file.name for file in package.iterdir()}
     assert "torch" not in run("ldd", *package.glob("_core.*.so")).stdout
 
     [example] = blocks(ROOT / "README.md")

@@ -4,8 +4,9 @@ from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
-from . import _checkpoint, _core
-from ._group import Group, report
+from .. import _core
+from .._groups.group import Group, report
+from . import checkpoint
 
 
 def as_ordered_dict(mapping: Mapping[str, Any]) -> tuple[Any, ...]:
@@ -85,11 +86,11 @@ class Metrics(_core.Metrics):
 
     def state_dict(self) -> dict[str, str]:
         """What the last sync, save or load merged. One rank may call it alone."""
-        return _checkpoint.to_state(self.snapshot())
+        return checkpoint.to_state(self.snapshot())
 
     def load_state_dict(self, state: Mapping[str, str]) -> None:
         """As load, for what state_dict returned at any world size."""
-        self.load(_checkpoint.from_state(state))
+        self.load(checkpoint.from_state(state))
 
     def __enter__(self) -> Self:
         return self

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _arrays
-from ._errors import InputError
+from .._errors import InputError
+from . import arrays
 
 _JSON_MARK = b"\xff"  # No UTF-8 has it.
 _LEAVES = (type(None), bool, int, float, str)
@@ -23,7 +23,7 @@ class HoldsArray(Exception):
 
 def encode(value: object) -> bytes:
     if isinstance(value, str):
-        return _arrays.encode(value)
+        return arrays.encode(value)
     return _JSON_MARK + _to_json(_tagged(value)).encode()
 
 
@@ -50,7 +50,7 @@ def _tagged(value: object) -> object:
         return {"bytes": value.hex()}
     if isinstance(value, np.bool_ | np.integer | np.float16 | np.float32):
         return value.item()
-    if _arrays.is_array(value):
+    if arrays.is_array(value):
         raise HoldsArray
     raise InputError(
         "invalid_dtype",

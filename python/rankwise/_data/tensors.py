@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from . import _core
-from ._arrays import as_numpy, converted, first_tensor, ragged_error
-from ._errors import InputError
+from .. import _core
+from .._errors import InputError
+from .arrays import as_numpy, converted, first_tensor, ragged_error
 
 _core.meet_torch(torch)
 

@@ -8,12 +8,12 @@ from transformers import Trainer
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
 from transformers.trainer_utils import EvalLoopOutput
 
+from .._errors import InputError
+from .._groups.group import Group
+from .._recording.metrics import Metrics, Report
 from . import _trl
-from ._errors import InputError
-from ._group import Group
-from ._metrics import Metrics, Report
-from ._trainer_hooks import OWN, logs_of, swapped
-from ._trainer_loop import EvalPass
+from ._hooks import OWN, logs_of, swapped
+from ._loop import EvalPass
 
 __all__ = ["TrainerMixin"]
 

@@ -17,9 +17,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from . import _plain
-from ._arrays import LISTS, as_numpy, is_array, is_tensor, one_of_each_type, restore
-from ._errors import InputError
+from .._errors import InputError
+from . import plain
+from .arrays import LISTS, as_numpy, is_array, is_tensor, one_of_each_type
+from .values import restore
 
 # As in values.hpp.
 Column: TypeAlias = tuple[str, Any]
@@ -115,9 +116,9 @@ def _listed(path: str, rows: list[Any], into_rows: str) -> Iterator[tuple[str, C
         yield path, ("bytes", rows)
         return
     try:
-        yield path, ("text", [_plain.encode(row) for row in rows])
+        yield path, ("text", [plain.encode(row) for row in rows])
         return
-    except _plain.HoldsArray:
+    except plain.HoldsArray:
         pass
 
     # Arrays travel as columns of their own, so that they need not be read off their device yet.
@@ -195,7 +196,7 @@ def rows_of(ragged: Ragged, *, as_tensors: bool) -> Any:
     if form == "bytes":
         return content
     if form == "text":
-        return list(map(_plain.decode, content))
+        return list(map(plain.decode, content))
     line = restore((form, content), as_tensor=as_tensors)
     if shapes.shape[1] == 0:
         return line

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ._metrics import Report
+from .._recording.metrics import Report
 
 # Keeps the mixin's metrics apart from the user's, with which they share an exchange. Checkpoints
 # hold it.

@@ -19,13 +19,15 @@ from transformers.trainer_utils import (
     has_length,
 )
 
-from . import _loaders, _padding, _trl
-from ._errors import InputError
-from ._evaluation import Evaluation
-from ._group import Group
-from ._metrics import Metrics
-from ._steps import Step, in_lockstep
-from ._trainer_hooks import OWN, logs_of, swapped
+from .._data import padding
+from .._errors import InputError
+from .._groups.group import Group
+from .._recording import loaders
+from .._recording.evaluation import Evaluation
+from .._recording.metrics import Metrics
+from .._recording.steps import Step, in_lockstep
+from . import _trl
+from ._hooks import OWN, logs_of, swapped
 
 
 class EvalPass:
@@ -59,7 +61,7 @@ class EvalPass:
 
     def __iter__(self) -> Iterator[Any]:
         try:
-            steps = _loaders.steps_of(self._loader)
+            steps = loaders.steps_of(self._loader)
         except InputError as error:
             error.add_note("In a Trainer, use a dataset with a length, or dispatch_batches=True.")
             raise
@@ -196,7 +198,7 @@ def _dense(rows: Any) -> Any:
         if len({row.shape for row in column}) == 1:
             return torch.stack(column)
         fill = -100 if column[0].dtype.is_signed else 0
-        return _padding.pad(column, fill=fill).values
+        return padding.pad(column, fill=fill).values
 
     return _each_leaf(rows, join)
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset, SequentialSampler
 
-from ._errors import InputError
-from ._steps import Step
+from .._errors import InputError
+from .steps import Step
 
 
 def steps_of(loader: Any) -> Iterator[Step]:

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable
 from typing import TypeVar
 
-from . import _core
-from ._errors import AgreedError, TransportError
-from ._group import Group, adopt
+from .. import _core
+from .._errors import AgreedError, TransportError
+from .group import Group, adopt
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from . import _core
+from .. import _core
 
 
 class Step(NamedTuple):

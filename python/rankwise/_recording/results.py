@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _columns, _core
-from ._errors import UnknownName
-from ._metrics import Report, as_ordered_dict
-from ._types import Array
+from .. import _core
+from .._data import columns
+from .._errors import UnknownName
+from .._types import Array
+from .metrics import Report, as_ordered_dict
 
 
 class Fields(dict[str, Any]):
@@ -64,7 +65,7 @@ class EvaluationResult:
 
     def __init__(self, core: _core.EvaluationResult) -> None:
         self.metrics = Report(core.metrics())
-        self.rows = Fields(_columns.join(core.rows()))
+        self.rows = Fields(columns.join(core.rows()))
         self.coverage = Coverage(core.coverage())
         # The core holds these as runs, which take no memory for each sample until they are read.
         self._ids, self._parts = core.ids(), core.parts()

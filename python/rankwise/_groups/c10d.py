@@ -11,10 +11,10 @@ import torch
 import torch.distributed as dist
 from torch._C._distributed_c10d import AllgatherOptions, PrefixStore, Store
 
-from . import _core
-from ._errors import InputError, TransportError
-from ._roll_call import TICK, RollCall
-from ._types import Array
+from .. import _core
+from .._errors import InputError, TransportError
+from .._types import Array
+from .roll_call import TICK, RollCall
 
 _CPU = torch.device("cpu")
 _ONE_TICK = timedelta(seconds=TICK)

@@ -4,19 +4,20 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from . import _columns, _core
-from ._arrays import (
+from .. import _core
+from .._errors import InputError
+from .._types import Values
+from . import columns
+from .arrays import (
     LISTS,
     as_numpy,
     converted,
     encode,
     first_tensor,
     is_array,
-    like,
     one_of_each_type,
 )
-from ._errors import InputError
-from ._types import Values
+from .values import like
 
 Side = Literal["right", "left"]
 
@@ -70,11 +71,11 @@ def unpad(
             raise InputError("invalid_argument", "A Padded has its own lengths. Give its .values.")
         return unpad(values.values, lengths=values.lengths, side=values.side)
     tensor = first_tensor(values)
-    rows = _columns.rows_of(_core.unpad(values, lengths, side, mask), as_tensors=tensor is not None)
+    rows = columns.rows_of(_core.unpad(values, lengths, side, mask), as_tensors=tensor is not None)
     return list(rows) if tensor is None else [row.to(tensor.device) for row in rows]
 
 
-def _column(rows: Any) -> _columns.Column:
+def _column(rows: Any) -> columns.Column:
     if not isinstance(rows, LISTS):
         return "array", rows
     samples = one_of_each_type(rows)

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Mapping
 
-from ._errors import InputError
+from .._errors import InputError
 
 
 def to_state(snapshot: bytes) -> dict[str, str]:

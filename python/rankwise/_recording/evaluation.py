@@ -6,12 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import itemgetter
 from typing import Any, Self, TypeVar
 
-from . import _checkpoint, _columns, _core
-from ._errors import InputError
-from ._group import Group, report
-from ._results import Chunk, EvaluationResult, Fields
-from ._steps import Step, in_lockstep
-from ._types import Array, Values
+from .. import _core
+from .._data import columns as _columns
+from .._errors import InputError
+from .._groups.group import Group, report
+from .._types import Array, Values
+from . import checkpoint
+from .results import Chunk, EvaluationResult, Fields
+from .steps import Step, in_lockstep
 
 T = TypeVar("T")
 
@@ -143,9 +145,9 @@ class Evaluation:
         if ids is not None:
             read: Callable[[Any], Values] = itemgetter(ids) if isinstance(ids, str) else ids
             return (Step(batch, read(batch)) for batch in loader)
-        from . import _loaders
+        from . import loaders
 
-        return _loaders.steps_of(loader)
+        return loaders.steps_of(loader)
 
     def flush(self, *, allow_repeats: bool = False) -> None:
         """Collective. Hands the rows recorded so far to the sink, and frees them.
@@ -200,11 +202,11 @@ class Evaluation:
 
     def state_dict(self) -> dict[str, str]:
         """What the last save or load of this pass merged. One rank may call it alone."""
-        return _checkpoint.to_state(self._snapshot)
+        return checkpoint.to_state(self._snapshot)
 
     def load_state_dict(self, state: Mapping[str, str]) -> None:
         """As load, for what state_dict returned at any world size."""
-        if snapshot := _checkpoint.from_state(state):
+        if snapshot := checkpoint.from_state(state):
             self.load(snapshot)
         else:
             self.discard()

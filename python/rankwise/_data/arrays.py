@@ -1,4 +1,4 @@
-"""Between users' numbers and the arrays that the binding reads and writes."""
+"""Recognises arrays and tensors, and makes NumPy arrays of users' numbers."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
-from ._errors import InputError
-from ._types import Array
+from .._errors import InputError
+from .._types import Array
 
 if TYPE_CHECKING:
     import torch
@@ -39,15 +39,6 @@ def first_tensor(values: object) -> "torch.Tensor | None":
     if set(map(type, values)) <= {float, int, bool}:
         return None
     return next((found for item in values if (found := first_tensor(item)) is not None), None)
-
-
-def readable(values: Any) -> Any:
-    """The values as a plain array, a plain CPU tensor, or a copy from a device."""
-    if first_tensor(values) is None:
-        return as_numpy(values)
-    from . import _tensors
-
-    return _tensors.readable(values)
 
 
 def as_numpy(values: Any) -> Array:
@@ -125,34 +116,3 @@ def ragged_error() -> InputError:
 def encode(text: str) -> bytes:
     # A lone surrogate is not UTF-8, but a string may hold one.
     return text.encode("utf-8", "surrogatepass")
-
-
-def key_texts(keys: Any) -> bytes | list[bytes] | None:
-    """Keys that are strings, encoded. None if they are numbers."""
-    if is_array(keys) and getattr(getattr(keys, "dtype", None), "kind", "i") in "UOT":
-        keys = keys.tolist()
-    if isinstance(keys, str):
-        return encode(keys)
-    if not isinstance(keys, list | tuple) or not any(isinstance(key, str) for key in keys):
-        return None
-    for key in keys:
-        if not isinstance(key, str | int | np.integer):
-            raise InputError("invalid_dtype", f"A key is {key!r}. Give strings or integers.")
-    return [encode(key if isinstance(key, str) else str(int(key))) for key in keys]
-
-
-def restore(dense: tuple[str, Array], *, as_tensor: bool) -> Any:
-    """What the binding wrote, as an array or a CPU tensor. Only a tensor can be bfloat16."""
-    dtype, array = dense
-    if not as_tensor and dtype != "bfloat16":
-        return array
-    import torch
-
-    return torch.from_numpy(array).view(getattr(torch, dtype))
-
-
-def like(values: object, dense: tuple[str, Array]) -> Any:
-    """What the binding wrote, as the kind of array that `values` is, and on its device."""
-    tensor = first_tensor(values)
-    restored = restore(dense, as_tensor=tensor is not None)
-    return restored if tensor is None else restored.to(tensor.device)

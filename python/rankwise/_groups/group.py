@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from . import _columns, _core
-from ._errors import AgreedError, Error, InputError
+from .. import _core
+from .._data import columns as _columns
+from .._errors import AgreedError, Error, InputError
 
 if TYPE_CHECKING:
     from torch._C._distributed_c10d import ProcessGroup, Store
@@ -86,10 +87,10 @@ class Group(_core.Group):
 
         The trainer's own group may have any backend. It is not used, and only its members call.
         """
-        from . import _c10d
+        from . import c10d
 
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
-        return adopt(_core.connect(_c10d.private(process_group, timeout), options))
+        return adopt(_core.connect(c10d.private(process_group, timeout), options))
 
     @staticmethod
     def borrow_torch(
@@ -103,10 +104,10 @@ class Group(_core.Group):
 
         A stray call can then pair with one of the trainer's, and a timeout ends the training.
         """
-        from . import _c10d
+        from . import c10d
 
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
-        return adopt(_core.connect(_c10d.borrowed(process_group), options))
+        return adopt(_core.connect(c10d.borrowed(process_group), options))
 
     @staticmethod
     def from_store(
@@ -119,11 +120,11 @@ class Group(_core.Group):
         backlog_bytes: int = _BACKLOG_BYTES,
     ) -> "Group":
         """Collective. A private Gloo group, for processes that share a store but no group."""
-        from . import _c10d
+        from . import c10d
 
         _core.check_rank(rank, size)
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
-        return adopt(_core.connect(_c10d.connect(store, rank, size, timeout), options))
+        return adopt(_core.connect(c10d.connect(store, rank, size, timeout), options))
 
     def gather(self, values: object, *, label: str = "", step: int | None = None) -> Gathered:
         """Collective. All ranks' rows, which may differ in number and in shape.

@@ -1,0 +1,1 @@
+"""Translates users' numbers, arrays and containers for the core, and back."""

@@ -1,0 +1,49 @@
+"""What the binding calls for values that it cannot read itself, and what wraps its arrays."""
+
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .._types import Array
+from .arrays import as_numpy, encode, first_tensor, is_array
+
+
+def readable(values: Any) -> Any:
+    """The values as a plain array, a plain CPU tensor, or a copy from a device."""
+    if first_tensor(values) is None:
+        return as_numpy(values)
+    from . import tensors
+
+    return tensors.readable(values)
+
+
+def key_texts(keys: Any) -> bytes | list[bytes] | None:
+    """Keys that are strings, encoded. None if they are numbers."""
+    if is_array(keys) and getattr(getattr(keys, "dtype", None), "kind", "i") in "UOT":
+        keys = keys.tolist()
+    if isinstance(keys, str):
+        return encode(keys)
+    if not isinstance(keys, list | tuple) or not any(isinstance(key, str) for key in keys):
+        return None
+    for key in keys:
+        if not isinstance(key, str | int | np.integer):
+            raise InputError("invalid_dtype", f"A key is {key!r}. Give strings or integers.")
+    return [encode(key if isinstance(key, str) else str(int(key))) for key in keys]
+
+
+def restore(dense: tuple[str, Array], *, as_tensor: bool) -> Any:
+    """What the binding wrote, as an array or a CPU tensor. Only a tensor can be bfloat16."""
+    dtype, array = dense
+    if not as_tensor and dtype != "bfloat16":
+        return array
+    import torch
+
+    return torch.from_numpy(array).view(getattr(torch, dtype))
+
+
+def like(values: object, dense: tuple[str, Array]) -> Any:
+    """What the binding wrote, as the kind of array that `values` is, and on its device."""
+    tensor = first_tensor(values)
+    restored = restore(dense, as_tensor=tensor is not None)
+    return restored if tensor is None else restored.to(tensor.device)

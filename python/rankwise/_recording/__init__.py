@@ -1,0 +1,1 @@
+"""Metrics and evaluations, with their loaders, results and checkpoints."""
