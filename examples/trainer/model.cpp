@@ -8,7 +8,7 @@
 namespace trainer {
 namespace {
 
-constexpr std::int64_t bytes = 256;
+constexpr std::int64_t byte_values = 256;
 constexpr std::int64_t context = 4;
 constexpr std::int64_t width = 16;
 constexpr std::int64_t inputs = context * width;
@@ -17,9 +17,9 @@ constexpr std::int64_t hidden = 64;
 struct Network : torch::nn::Module {
   explicit Network(at::Device device) { Module::to(device); }
 
-  torch::nn::Embedding embed = register_module("embed", torch::nn::Embedding(bytes, width));
+  torch::nn::Embedding embed = register_module("embed", torch::nn::Embedding(byte_values, width));
   torch::nn::Linear mix = register_module("mix", torch::nn::Linear(inputs, hidden));
-  torch::nn::Linear head = register_module("head", torch::nn::Linear(hidden, bytes));
+  torch::nn::Linear head = register_module("head", torch::nn::Linear(hidden, byte_values));
 };
 
 }  // namespace

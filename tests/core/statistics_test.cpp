@@ -8,13 +8,13 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-struct Solo {
+struct OneRank {
   Metrics metrics{Group::solo()};
 };
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_SUITE(statistics, Solo)
+BOOST_FIXTURE_TEST_SUITE(statistics, OneRank)
 
 BOOST_AUTO_TEST_CASE(keys_come_as_text_or_integers_in_any_container) {
   const std::string one = "en";

@@ -60,7 +60,7 @@ Task<> train(Rank& rank, const StepInputs& inputs) {
   }
 }
 
-Task<> usual(Rank& rank, Flaw flaw, double& logged) {
+Task<> usual_step(Rank& rank, Flaw flaw, double& logged) {
   StepInputs inputs(flaw, rank.rank());
   co_await train(rank, inputs);
   // The simulator has no devices, so the lesson stands in for the check that torch makes.
@@ -72,7 +72,7 @@ Task<> usual(Rank& rank, Flaw flaw, double& logged) {
   if (rank.rank() == rank.world_size() - 1) logged = mean;
 }
 
-Task<> with_rankwise(Rank& rank, Flaw flaw, double& logged) {
+Task<> rankwise_step(Rank& rank, Flaw flaw, double& logged) {
   const StepInputs inputs(flaw, rank.rank());
   rankwise::StepCheck check(rank.group(), batch_size);
   check.length("responses", static_cast<std::int64_t>(inputs.responses));
@@ -122,7 +122,7 @@ MalformedLesson malformed_lesson(Flaw flaw) {
     return conclude(std::move(performance), judge(logged, truth, "as rank 1 logs it"));
   };
   MalformedLesson lesson{
-      {judge(truth, truth, "from well-formed inputs"), run(usual), run(with_rankwise)}, {}};
+      {judge(truth, truth, "from well-formed inputs"), run(usual_step), run(rankwise_step)}, {}};
   for (const int rank : {0, 1}) {
     for (Input& input : describe(StepInputs(flaw, rank), rank))
       lesson.inputs.push_back(std::move(input));

@@ -16,7 +16,7 @@ std::vector<double> token_losses(const MeansSettings& settings, int rank) {
   return losses;
 }
 
-Task<> usual(Rank& rank, const MeansSettings& settings, double& logged) {
+Task<> usual_mean(Rank& rank, const MeansSettings& settings, double& logged) {
   const std::vector<double> losses = token_losses(settings, rank.rank());
   double mean = std::reduce(losses.begin(), losses.end()) / static_cast<double>(losses.size());
   if (settings.average_ranks) {
@@ -26,7 +26,7 @@ Task<> usual(Rank& rank, const MeansSettings& settings, double& logged) {
   if (rank.rank() == 0) logged = mean;
 }
 
-Task<> with_rankwise(Rank& rank, const MeansSettings& settings, double& logged) {
+Task<> rankwise_mean(Rank& rank, const MeansSettings& settings, double& logged) {
   rankwise::Metrics metrics(rank.group());
   metrics.mean("loss", token_losses(settings, rank.rank()));
   const rankwise::Report report = co_await rank.call("sync", metrics.async_sync());
@@ -67,8 +67,8 @@ MeansLesson means_lesson(const MeansSettings& settings) {
   all.insert(all.end(), static_cast<std::size_t>(settings.tokens[1]), settings.losses[1]);
   const double truth = exact_mean(all);
 
-  const Weighing theirs = weigh(usual, settings);
-  const Weighing ours = weigh(with_rankwise, settings);
+  const Weighing theirs = weigh(usual_mean, settings);
+  const Weighing ours = weigh(rankwise_mean, settings);
   return {{judge(truth, truth, counted(std::ssize(all), "token")), run_of(theirs, truth),
            run_of(ours, truth)},
           theirs,

@@ -26,7 +26,7 @@ Task<> add_as_they_come(Rank& rank, const std::vector<double>& values, double& m
   mean = sum / static_cast<Float>(values.size());
 }
 
-Task<> with_rankwise(Rank& rank, const std::vector<double>& values, double& mean) {
+Task<> rankwise_average(Rank& rank, const std::vector<double>& values, double& mean) {
   const int world = rank.world_size();
   const rankwise::View mine(values.data() + rank.rank(), rankwise::DType::float64,
                             {(std::ssize(values) - rank.rank() + world - 1) / world}, {world});
@@ -78,7 +78,7 @@ RoundingLesson lesson_in(const std::vector<double>& values) {
       return mean;
     };
     lesson.rows.push_back({world, digits_of<Float>(mean_by(add_as_they_come<Float>), truth),
-                           digits_of<double>(mean_by(with_rankwise), truth)});
+                           digits_of<double>(mean_by(rankwise_average), truth)});
   }
   lesson.comparison = {{Verdict::right, "1 answer", in_full<double>(truth) + ", the exact mean"},
                        summarise(lesson.rows, &RoundingRow::usual),

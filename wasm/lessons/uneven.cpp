@@ -9,7 +9,7 @@ namespace {
 
 using Ids = std::vector<std::int64_t>;
 
-constexpr int batch_size = 12;
+constexpr int batch_rows = 12;
 
 struct Result {
   double mean = no_number;
@@ -21,12 +21,12 @@ int batches_of(const Rank& rank, const UnevenSettings& settings) {
 }
 
 Ids read_batch(const Rank& rank, const UnevenSettings& settings, int step) {
-  Ids ids(batch_size);
-  std::iota(ids.begin(), ids.end(), (rank.rank() * settings.batches[0] + step) * batch_size);
+  Ids ids(batch_rows);
+  std::iota(ids.begin(), ids.end(), (rank.rank() * settings.batches[0] + step) * batch_rows);
   return ids;
 }
 
-Task<> usual(Rank& rank, const UnevenSettings& settings, Result& result) {
+Task<> usual_loop(Rank& rank, const UnevenSettings& settings, Result& result) {
   double sum = 0;
   std::int64_t rows = 0;
   for (int step = 0; step < batches_of(rank, settings); ++step) {
@@ -41,7 +41,7 @@ Task<> usual(Rank& rank, const UnevenSettings& settings, Result& result) {
   result = {sum / static_cast<double>(rows), rows};
 }
 
-Task<> with_rankwise(Rank& rank, const UnevenSettings& settings, Result& result) {
+Task<> rankwise_loop(Rank& rank, const UnevenSettings& settings, Result& result) {
   rankwise::Evaluation evaluation(rank.group());
   rankwise::Lockstep lockstep(rank.group());
   for (int step = 0;; ++step) {
@@ -65,7 +65,7 @@ Task<> with_rankwise(Rank& rank, const UnevenSettings& settings, Result& result)
 Comparison uneven_lesson(const UnevenSettings& settings) {
   for (const int batches : settings.batches) require_within("batches", batches, 0, 6);
   std::vector<double> scores(static_cast<std::size_t>(settings.batches[0] + settings.batches[1]) *
-                             batch_size);
+                             batch_rows);
   std::iota(scores.begin(), scores.end(), 0);
   const double truth = exact_mean(scores);
 
@@ -75,7 +75,8 @@ Comparison uneven_lesson(const UnevenSettings& settings) {
         perform({2}, [&](Rank& rank) { return program(rank, settings, result); });
     return conclude(std::move(performance), judge(result.mean, truth, counted(result.rows, "row")));
   };
-  return {judge(truth, truth, counted(std::ssize(scores), "row")), run(usual), run(with_rankwise)};
+  return {judge(truth, truth, counted(std::ssize(scores), "row")), run(usual_loop),
+          run(rankwise_loop)};
 }
 
 }  // namespace lessons

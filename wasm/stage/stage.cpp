@@ -12,7 +12,6 @@ namespace {
 
 using rankwise::detail::concat;
 using rankwise::detail::RawFailure;
-using rankwise::sim::Fault;
 using Kind = Span::Kind;
 
 constexpr int folded_ticks = 6;
@@ -40,6 +39,7 @@ std::pair<Ending, std::string> ending_of(const std::exception_ptr& error) {
 
 rankwise::sim::Options options_for(const std::optional<Mishap>& mishap) {
   if (!mishap) return {};
+  using rankwise::sim::Fault;
   const auto kind = mishap->kind == Mishap::Kind::kill ? Fault::Kind::die : Fault::Kind::stall;
   return {.faults = {{.kind = kind, .rank = mishap->rank, .exchange = mishap->collectives_before}}};
 }
