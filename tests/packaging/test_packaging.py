@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pages import ROOT, copy_sources
+from pages import NATIVE_FLAGS, ROOT, copy_sources
 
 BUILD = Path(os.environ["RANKWISE_BUILD"])
 MPIEXEC = shlex.split(os.environ["RANKWISE_MPIEXEC"])
@@ -44,18 +44,18 @@ def consumers(tmp_path, monkeypatch):
     return shutil.copytree(Path(__file__).parent, tmp_path / "consumers")
 
 
-def configure(source, *definitions, prefix="", **options):
+def configure(source, *definitions, prefix="", folder=None, **options):
     prefixes = f"-DCMAKE_PREFIX_PATH={prefix};{os.environ['CONDA_PREFIX']}"
-    return run(
-        "cmake", "-GNinja", "-S", source, "-B", source / "build", prefixes, *definitions, **options
-    )
+    folder = folder or source / "build"
+    return run("cmake", "-GNinja", "-S", source, "-B", folder, prefixes, *definitions, **options)
 
 
-def build(source, *definitions, **options):
-    configure(source, *definitions, **options)
-    run("cmake", "--build", source / "build")
-    assert str(ROOT) not in (source / "build/build.ninja").read_text()
-    return source / "build"
+def build(source, *definitions, folder=None, **options):
+    folder = folder or source / "build"
+    configure(source, *definitions, folder=folder, **options)
+    run("cmake", "--build", folder)
+    assert str(ROOT) not in (folder / "build.ninja").read_text()
+    return folder
 
 
 def check_backends(program):
@@ -74,9 +74,12 @@ def test_an_archive_serves_every_backend(consumers, unpacked):
 
 
 def test_a_subdirectory_serves_every_backend_and_installs_nothing(consumers, tmp_path):
-    copy_sources(consumers / "subdirectory/third_party/rankwise")
-    folder = build(consumers / "subdirectory")
+    copy = copy_sources(consumers / "subdirectory/third_party/rankwise")
+    # With the flags and the relative paths of the native preset, ccache has the library's objects.
+    flags = [f"-D{name}={value}" for name, value in NATIVE_FLAGS.items()]
+    folder = build(consumers / "subdirectory", *flags, folder=copy / "build/native")
     check_backends(folder / "trainer")
+    assert run(folder / "on_simulator") == "ranks=6\n"
     run("cmake", "--install", folder, "--prefix", tmp_path / "nothing")
     assert not (tmp_path / "nothing").exists()
 
@@ -87,8 +90,13 @@ def test_a_git_url_serves_the_core_without_any_backends_library(consumers, tmp_p
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")
     run(*git, "commit", "--no-gpg-sign", "--no-verify", "--message=All")
-    folder = build(consumers / "fetched", f"-DRANKWISE_URL={origin.as_uri()}")
-    assert run(folder / "trainer") == "ranks=6\n"
+    configure(consumers / "fetched", f"-DRANKWISE_URL={origin.as_uri()}")
+    # FetchContent adds a subdirectory, and the test above builds and runs this program with one.
+    folder = consumers / "fetched/build"
+    link = run("ninja", "-C", folder, "-t", "commands", "-s", "trainer")
+    assert "librankwise_sim.a" in link
+    assert "librankwise_core.a" in link
+    assert str(ROOT) not in (folder / "build.ninja").read_text()
     cache = (folder / "CMakeCache.txt").read_text()
     assert not [name for name in ("Torch_DIR", "MPIEXEC", "NCCL_LIBRARY") if name in cache]
 

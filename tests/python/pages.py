@@ -8,6 +8,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Those of the native preset. A build that has them finds the library's objects in ccache.
+NATIVE_FLAGS = {
+    "CMAKE_BUILD_TYPE": "Release",
+    "CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
+    "CMAKE_CXX_COMPILER": "g++",
+    "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+    "CMAKE_CXX_FLAGS_RELEASE": "-O2",
+}
 
 
 def blocks(page, language="python"):

@@ -7,3 +7,6 @@ set(RANKWISE_NCCL ON)
 set(RANKWISE_MPI ON)
 add_subdirectory(third_party/rankwise)
 target_link_libraries(trainer PRIVATE rankwise::torch rankwise::nccl rankwise::mpi)
+
+add_executable(on_simulator ../on_simulator.cpp)
+target_link_libraries(on_simulator PRIVATE rankwise::sim)

@@ -1,7 +1,6 @@
-"""Each way to install the package, into a new virtual environment outside the checkout.
+"""The package installs, into a new virtual environment outside the checkout.
 
-The environments see this one's PyTorch and build tools, and the builds use the flags of the native
-preset, so that ccache has their objects.
+That environment sees this one's PyTorch.
 """
 
 import os
@@ -10,24 +9,14 @@ import tomllib
 
 import pytest
 
-from pages import ROOT, blocks, copy_sources, run, torchrun
-
-SETTINGS = [
-    "-Ccmake.define.CMAKE_CXX_COMPILER=g++",
-    "-Ccmake.define.CMAKE_CXX_COMPILER_LAUNCHER=ccache",
-    "-Ccmake.define.CMAKE_CXX_FLAGS_RELEASE=-O2",
-    "-Ccmake.define.CMAKE_COMPILE_WARNING_AS_ERROR=ON",
-]
+from pages import NATIVE_FLAGS, ROOT, blocks, copy_sources, run, torchrun
 
 
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
-    """A folder with a repository of the checkout's files as they are now."""
+    """A folder with what a clone would hold, which is also what pip takes from a git URL."""
     folder = tmp_path_factory.mktemp("outside")
     copy_sources(folder / "clone")
-    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
-    for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
-        run(*git, *command, cwd=folder / "clone")
 
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("PYTHONPATH", raising=False)
@@ -38,30 +27,17 @@ def outside(tmp_path_factory):
         yield folder
 
 
-def source_of(kind, outside):
-    if kind == "git":
-        return f"git+file://{outside}/clone"
+def test_a_wheel_made_from_the_sdist_runs_the_readme_s_example(outside):
+    # Asked for neither, it makes an sdist of the clone and then a wheel of the sdist.
     build = [sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check"]
-    run(*build, f"--{kind}", *SETTINGS, "--outdir", kind, "clone")
-    [made] = (outside / kind).iterdir()
-    return made
+    flags = [f"-Ccmake.define.{name}={value}" for name, value in NATIVE_FLAGS.items()]
+    run(*build, *flags, "--outdir", "made", "clone")
+    [wheel] = outside.glob("made/*.whl")
 
-
-@pytest.mark.parametrize("kind", ["wheel", "sdist", "git"])
-def test_an_install_runs_the_readme_s_example(kind, outside):
-    venv = outside / f"with {kind}"
+    venv = outside / "with a space"
     python = venv / "bin/python"
     run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv)
-    install = [
-        python,
-        "-m",
-        "pip",
-        "install",
-        "--no-index",
-        "--no-build-isolation",
-        "--no-cache-dir",
-    ]
-    run(*install, *SETTINGS, source_of(kind, outside))
+    run(python, "-m", "pip", "install", "--no-index", "--no-cache-dir", wheel)
 
     [package] = venv.glob("lib/*/site-packages/rankwise")
     assert {"py.typed", "_core.pyi", "trainer"} <= {file.name for file in package.iterdir()}
