@@ -8,7 +8,14 @@ from unittest import mock
 
 import pytest
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, TrainingArguments
+from tokenizers.pre_tokenizers import ByteLevel
+from transformers import (
+    GPT2Config,
+    GPT2LMHeadModel,
+    GPT2Tokenizer,
+    TrainingArguments,
+    default_data_collator,
+)
 
 import launching
 from pages import PAGES, ROOT, blocks, torchrun
@@ -17,8 +24,6 @@ launching.preload("pytest", "transformers.trainer", "transformers.models.gpt2.mo
 
 
 def what_the_trainers_page_assumes():
-    from transformers import GPT2Config, GPT2LMHeadModel, default_data_collator
-
     samples = [{key: [1, 1, 1] for key in ("input_ids", "labels", "attention_mask")}] * 5
     return {
         "model": GPT2LMHeadModel(GPT2Config(vocab_size=3, n_embd=4, n_layer=1, n_head=1)),
@@ -62,20 +67,32 @@ def test_grpo_learns_alike_at_any_world_size():
     assert rewards[0] < 0.7 < 0.9 < rewards[-1]
 
 
-def test_distilgpt2_under_torchrun(tmp_path):
-    """It downloads the model."""
+def save_tiny_gpt2(folder):
+    """Its tokens are bytes. Its weights are large enough for the lines' losses to differ widely."""
+    tokens = ["<|endoftext|>", *sorted(ByteLevel.alphabet())]
+    vocabulary = {token: index for index, token in enumerate(tokens)}
+    GPT2Tokenizer(vocabulary, merges=[], model_max_length=64).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"vocab_size": len(tokens), "n_positions": 64, "n_embd": 8, "n_layer": 1, "n_head": 2}
+    config = GPT2Config(**sizes, bos_token_id=0, eos_token_id=0, initializer_range=1.0)
+    GPT2LMHeadModel(config).save_pretrained(folder)
+    return folder
+
+
+def test_the_perplexity_example_under_torchrun(tmp_path):
     lines = ["The tide is out.", "Gulls", "A ferry waits by the pier.", "zq xv \N{ANCHOR}", "Rain."]
     (tmp_path / "lines.txt").write_text("\n\n".join(lines), "utf-8")
 
-    model = AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
-    tokenizer = AutoTokenizer.from_pretrained("distilbert/distilgpt2")
+    folder = save_tiny_gpt2(tmp_path / "model")
+    model = GPT2LMHeadModel.from_pretrained(folder)
+    tokenizer = GPT2Tokenizer.from_pretrained(folder)
     encoded = [torch.tensor([[tokenizer.eos_token_id, *tokenizer.encode(x)]]) for x in lines]
     losses = [model(tokens, labels=tokens).loss.item() for tokens in encoded]
     counts = [tokens.numel() - 1 for tokens in encoded]
     truth = sum(loss * n for loss, n in zip(losses, counts, strict=True)) / sum(counts)
 
     script = ROOT / "examples/python/perplexity.py"
-    done = torchrun(2, script, tmp_path / "lines.txt", "--batch", 2)
+    done = torchrun(2, script, tmp_path / "lines.txt", "--model", folder, "--batch", 2)
     [(loss, count)] = re.findall(r"^loss +(\S+) +(\d+)$", done.stdout, re.MULTILINE)
     assert (float(loss), int(count)) == (pytest.approx(truth, rel=1e-5), sum(counts))
     assert "5 lines, and 1 repeats left out" in done.stdout
