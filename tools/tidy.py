@@ -1,7 +1,10 @@
-"""Runs clang-tidy, except on files that passed: tidy.py PROGRAM BUILD CACHE FILE...
+"""Runs clang-tidy, except on code that passed before: tidy.py PROGRAM BUILD CACHE FILE...
 
-A file passes for the same flags, configuration and content, its project headers included. The cache
-belongs to one environment, which fixes all other headers.
+Reading the libraries' headers is most of the work, so a target's files are joined and read as one.
+Only if that fails is each read alone, which gives the verdict and the right line numbers.
+
+Code passes again for the same flags, configuration and content, its project headers included. The
+cache belongs to one environment, which fixes all other headers.
 """
 
 import hashlib
@@ -10,11 +13,15 @@ import os
 import shlex
 import subprocess
 import sys
+import tempfile
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
+
+Flags = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -22,11 +29,8 @@ class Tidy:
     program: Path
     build: Path
     cache: Path
-    commands: dict[Path, str]
 
-    def fingerprint(self, file: Path) -> str:
-        words = shlex.split(self.commands[file])
-        flags = words[: words.index("-o")]
+    def fingerprint(self, flags: Flags, file: Path) -> str:
         rule = subprocess.check_output([*flags, "-MM", file], cwd=self.build, text=True)
         inputs = [self.build / name for name in shlex.split(rule.replace("\\\n", ""))[1:]]
         digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
@@ -34,33 +38,68 @@ class Tidy:
             digest.update(path.read_bytes())
         return digest.hexdigest()
 
-    def passes(self, file: Path) -> bool:
-        if file not in self.commands:
-            print(f"{file} is in no target. Add it to one, so that it is built and linted.")
-            return False
-        mark = self.cache / self.fingerprint(file)
+    def findings(self, flags: Flags, file: Path) -> str:
+        mark = self.cache / self.fingerprint(flags, file)
         if mark.exists():
-            return True
+            return ""
         # GCC finds the environment's headers by itself, and clang has to be told.
-        headers = f"--extra-arg=-isystem{os.environ['CONDA_PREFIX']}/include"
-        command = [str(self.program), "--quiet", f"-p={self.build}", headers, str(file)]
+        headers = f"-isystem{os.environ['CONDA_PREFIX']}/include"
+        options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+        command = [str(self.program), *options, str(file), "--", *flags[1:], headers]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
-            print(result.stdout or result.stderr, flush=True)
-            return False
+            return result.stdout or result.stderr or f"clang-tidy crashed on {file}"
         mark.touch()
-        return True
+        return ""
+
+    def passes(self, flags: Flags, files: list[Path]) -> bool:
+        together = ""
+        if len(files) > 1:
+            # Their text is joined, not included, since some checks look only at the main file.
+            folders = sorted({f"-iquote{file.parent}" for file in files})
+            with tempfile.TemporaryDirectory() as folder:
+                joined = Path(folder, "joined.cpp")
+                joined.write_bytes(b"\n".join(file.read_bytes() for file in files))
+                together = self.findings((*flags, *folders), joined)
+            if not together:
+                return True
+        alone = "".join(self.findings(flags, file) for file in files)
+        if alone:
+            print(alone, flush=True)
+        elif together:
+            reason = together.partition("error: ")[2].partition("\n")[0]
+            print(f"Slow: {files[0].parent} had to be read file by file: {reason}", flush=True)
+        return not alone
+
+
+def bundles(build: Path, files: set[Path]) -> list[tuple[Flags, list[Path]]]:
+    """The files that share a target and flags. Large targets are split by folder."""
+    targets: dict[tuple[str, Flags], list[Path]] = defaultdict(list)
+    database = json.loads((build / "compile_commands.json").read_bytes())
+    for file, entry in {Path(entry["file"]): entry for entry in database}.items():
+        if file in files:
+            words = shlex.split(entry["command"])
+            target = entry["output"].partition(".dir/")[0]
+            targets[target, tuple(words[: words.index("-o")])].append(file)
+    found: list[tuple[Flags, list[Path]]] = []
+    for (_, flags), members in targets.items():
+        parts: dict[Path, list[Path]] = defaultdict(list)
+        for file in members:
+            parts[file.parent if len(members) > 30 else ROOT].append(file)
+        found += [(flags, part) for part in parts.values()]
+    return found
 
 
 def main(program: Path, build: Path, cache: Path, *files: Path) -> bool:
-    database = json.loads((build / "compile_commands.json").read_bytes())
-    tidy = Tidy(
-        program, build, cache, {Path(entry["file"]): entry["command"] for entry in database}
-    )
+    work = bundles(build, set(files))
+    strays = set(files).difference(*(members for _, members in work))
+    for file in sorted(strays):
+        print(f"{file} is in no target. Add it to one, so that it is built and linted.")
     cache.mkdir(parents=True, exist_ok=True)
+    tidy = Tidy(program, build, cache)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        failures = list(pool.map(tidy.passes, files)).count(False)
-    return failures == 0
+        verdicts = list(pool.map(lambda bundle: tidy.passes(*bundle), work))
+    return all(verdicts) and not strays
 
 
 if __name__ == "__main__":
