@@ -38,10 +38,7 @@ add_custom_target(rankwise_python_stub
 
 if(RANKWISE_TESTS)
   foreach(suite IN ITEMS api conformance docs gloo install trainers)
-    add_test(NAME python_${suite}
-      COMMAND Python::Interpreter -m pytest ${PROJECT_SOURCE_DIR}/tests/python/${suite})
-    set_tests_properties(python_${suite} PROPERTIES
-      ENVIRONMENT PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR})
+    rankwise_pytest(python_${suite} ../tests/python/${suite} PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR})
   endforeach()
   rankwise_conformance_column(python_conformance)
 endif()

@@ -1,62 +1,47 @@
+option(RANKWISE_TEST_FAST_MATH "Test a core that is built with -ffast-math, as a caller's flags may" OFF)
+option(RANKWISE_TEST_THREADS_ONLY "Leave out the suites that start no thread" OFF)
+set(RANKWISE_TEST_SWEEP_ONE_IN 1 CACHE STRING "Run a fixed sample of the sweep: one simulation in this many")
+
+include(support/suites.cmake)
+
 add_library(rankwise_test_main OBJECT support/main.cpp)
+target_compile_options(rankwise_test_main PRIVATE -O0)
 target_include_directories(rankwise_test_main PUBLIC . ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(rankwise_test_main PUBLIC rankwise::sim)
 rankwise_host_headers(rankwise_test_main boost/version.hpp)
 if(EMSCRIPTEN)
+  # Above -O1, linking runs a slow optimiser over the whole program.
   target_link_options(rankwise_test_main PUBLIC
-    -sWASM_BIGINT -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sNODERAWFS)
+    -O1 -sWASM_BIGINT -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sNODERAWFS
+    --pre-js=${CMAKE_CURRENT_SOURCE_DIR}/support/node_environment.js)
 endif()
 
-option(RANKWISE_TEST_FAST_MATH "Test a core that is built with -ffast-math, as a caller's flags may" OFF)
 if(RANKWISE_TEST_FAST_MATH)
   target_compile_options(rankwise_core PRIVATE -ffast-math)
 endif()
 
-# A Boost.Test program, with a CTest test for each of its top-level suites. Most take far longer
-# to optimise than to run, so only those marked OPTIMISED are.
-function(rankwise_test_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED" "" "SOURCES;LIBRARIES;SUITES")
-  add_executable(${name} ${arg_SOURCES})
-  rankwise_warnings(${name})
-  # BOOST_TEST with a message trips GCC's warning from inside Boost. Clang still checks the tests.
-  target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
-  if(NOT arg_OPTIMISED)
-    target_compile_options(${name} PRIVATE -O0)
-  endif()
-  target_link_libraries(${name} PRIVATE rankwise_test_main ${arg_LIBRARIES})
-  foreach(suite IN LISTS arg_SUITES)
-    add_test(NAME ${suite} COMMAND ${name} --run_test=${suite})
-  endforeach()
-endfunction()
+# Only the build that makes the long runs gains from optimising their programs.
+if(RANKWISE_TEST_SWEEP_ONE_IN EQUAL 1)
+  set(long_runs OPTIMISED)
+endif()
 
-function(rankwise_pytest name path)
-  add_test(NAME ${name} COMMAND Python::Interpreter -m pytest ${CMAKE_CURRENT_SOURCE_DIR}/${path})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
-endfunction()
+if(NOT RANKWISE_TEST_THREADS_ONLY)
+  rankwise_test_program(core_tests
+    SOURCES core/block_sum_test.cpp core/exact_sum_test.cpp core/metrics_test.cpp core/padding_test.cpp core/plan_test.cpp
+      core/row_set_test.cpp core/statistics_test.cpp core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp
+    SUITES block_sums exact_sum metrics padding plans row_set statistics values wire sim_stepped)
 
-# Makes a test a column of the table that ./dev prints.
-function(rankwise_conformance_column name)
-  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT
-    RANKWISE_CONFORMANCE_RESULTS=${PROJECT_BINARY_DIR}/../conformance)
-  set_tests_properties(${name} PROPERTIES LABELS conformance RESOURCE_LOCK conformance_table)
-endfunction()
+  rankwise_test_program(sweep_tests ${long_runs}
+    SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)
+  target_compile_definitions(sweep_tests PRIVATE RANKWISE_SWEEP_ONE_IN=${RANKWISE_TEST_SWEEP_ONE_IN})
+  # ASan would spend most of a sweep noting where each allocation was made.
+  set_tests_properties(sweep_in_order sweep_shuffled PROPERTIES
+    ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=8)
 
-rankwise_test_program(core_tests
-  SOURCES core/block_sum_test.cpp core/exact_sum_test.cpp core/metrics_test.cpp core/padding_test.cpp core/plan_test.cpp
-    core/row_set_test.cpp core/statistics_test.cpp core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp
-  SUITES block_sums exact_sum metrics padding plans row_set statistics values wire sim_stepped)
-
-rankwise_test_program(sweep_tests OPTIMISED
-  SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)
-# ASan would spend most of a sweep noting where each allocation was made.
-set_tests_properties(sweep_in_order sweep_shuffled PROPERTIES
-  ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=8)
-
-rankwise_test_program(conformance_runner
-  SOURCES conformance/simulator_test.cpp LIBRARIES rankwise::conformance SUITES conformance_sim)
-rankwise_conformance_column(conformance_sim)
-# Python only saves its columns. The C++ runners draw the table.
-set_tests_properties(conformance_sim PROPERTIES DEPENDS python_conformance)
+  rankwise_test_program(conformance_runner
+    SOURCES conformance/simulator_test.cpp LIBRARIES rankwise::conformance SUITES conformance_sim)
+  rankwise_conformance_column(conformance_sim)
+endif()
 
 # The rest needs threads or processes.
 if(EMSCRIPTEN)
@@ -76,12 +61,18 @@ rankwise_test_program(training_tests
   SOURCES training/backlog_test.cpp training/training_test.cpp
   SUITES backlog step_checks lockstep early_stopping)
 
-rankwise_test_program(fault_simulation OPTIMISED
-  SOURCES faults/checker.cpp faults/play.cpp faults/schedule.cpp faults/simulation_test.cpp
-  SUITES fault_simulation)
+if(NOT RANKWISE_TEST_THREADS_ONLY)
+  rankwise_test_program(fault_simulation ${long_runs}
+    SOURCES faults/checker.cpp faults/play.cpp faults/schedule.cpp faults/simulation_test.cpp
+    SUITES fault_simulation)
+endif()
+
+if(RANKWISE_NCCL)
+  include(nccl/double.cmake)
+endif()
 
 # The rest needs the whole environment.
-if(NOT (RANKWISE_TORCH OR RANKWISE_MPI OR RANKWISE_NCCL))
+if(NOT (RANKWISE_TORCH OR RANKWISE_MPI))
   return()
 endif()
 
@@ -89,6 +80,8 @@ endif()
 rankwise_test_program(memory_tests OPTIMISED SOURCES core/memory_test.cpp SUITES memory)
 
 rankwise_test_program(statistics_sweep OPTIMISED SOURCES statistics/sweep.cpp)
+# real_statistics runs it.
+set_target_properties(statistics_sweep PROPERTIES RANKWISE_SUITES the_same_bits_at_world_1_to_8_under_every_plan)
 rankwise_host_headers(statistics_sweep nlohmann/json.hpp)
 
 find_package(Python REQUIRED COMPONENTS Interpreter)

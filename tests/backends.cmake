@@ -6,28 +6,12 @@ if(RANKWISE_MPI)
   # Open MPI, on shared memory alone.
   set(mpiexec ${MPIEXEC_EXECUTABLE} --allow-run-as-root --oversubscribe --bind-to none
     --mca pml ob1 --mca btl self,sm --mca coll ^ucc,hcoll --mca mpi_yield_when_idle 1)
-  add_test(NAME mpi COMMAND ${mpiexec} -n 3 $<TARGET_FILE:mpi_tests> --run_test=mpi)
-  add_test(NAME conformance_mpi
-    COMMAND ${mpiexec} -n 4 $<TARGET_FILE:mpi_tests> --run_test=conformance_mpi)
+  rankwise_suite(mpi_tests mpi LAUNCHER ${mpiexec} -n 3)
+  rankwise_suite(mpi_tests conformance_mpi LAUNCHER ${mpiexec} -n 4)
   rankwise_conformance_column(conformance_mpi)
 endif()
 
 if(RANKWISE_NCCL)
-  # The same objects run on the test double and on GPUs.
-  add_library(nccl_suites OBJECT
-    conformance/nccl_test.cpp nccl/nccl_test.cpp ${PROJECT_SOURCE_DIR}/examples/nccl/evaluate.cpp)
-  rankwise_warnings(nccl_suites)
-  target_compile_options(nccl_suites PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
-  target_link_libraries(nccl_suites
-    PUBLIC rankwise_test_main rankwise::conformance rankwise_nccl_objects)
-
-  rankwise_test_program(nccl_double_tests
-    SOURCES nccl/double/checks_test.cpp nccl/double/cuda.cpp nccl/double/machine.cpp
-      nccl/double/nccl.cpp nccl/double_only_test.cpp nccl/ranks_on_double.cpp
-    LIBRARIES nccl_suites rankwise_nccl_objects
-    SUITES nccl_double_checks nccl nccl_faults nccl_on_double conformance_nccl)
-  rankwise_conformance_column(conformance_nccl)
-
   rankwise_test_program(nccl_no_gpu_tests
     SOURCES nccl/no_gpu_test.cpp LIBRARIES rankwise::nccl SUITES nccl_without_gpu)
   set_tests_properties(nccl_without_gpu PROPERTIES
@@ -46,15 +30,15 @@ rankwise_test_program(torch_tests
 rankwise_test_program(device_tests
   SOURCES docs/training_test.cpp torch/device_test.cpp
   LIBRARIES rankwise::torch SUITES device_tensors docs_training)
-add_test(NAME gloo COMMAND ${torchrun} 3 $<TARGET_FILE:torch_tests> --run_test=gloo)
-add_test(NAME docs_examples COMMAND ${torchrun} 3 $<TARGET_FILE:torch_tests> --run_test=docs_examples)
-add_test(NAME conformance_gloo
-  COMMAND ${torchrun} 4 $<TARGET_FILE:torch_tests> --run_test=conformance_gloo)
+rankwise_suite(torch_tests gloo LAUNCHER ${torchrun} 3)
+rankwise_suite(torch_tests docs_examples LAUNCHER ${torchrun} 3)
+rankwise_suite(torch_tests conformance_gloo LAUNCHER ${torchrun} 4)
 rankwise_conformance_column(conformance_gloo)
 
 add_executable(faulty_rank faults/faulty_rank.cpp)
 rankwise_warnings(faulty_rank)
 rankwise_host_headers(faulty_rank nlohmann/json.hpp)
+target_compile_options(faulty_rank PRIVATE -O0)
 target_link_libraries(faulty_rank PRIVATE rankwise::torch)
 
 rankwise_pytest(real_faults faults RANKWISE_FAULTY_RANK=$<TARGET_FILE:faulty_rank>)
@@ -76,8 +60,6 @@ if(RANKWISE_MPI AND RANKWISE_INSTALL)
   list(JOIN mpiexec " " launcher)
   rankwise_pytest(packaging packaging
     RANKWISE_BUILD=${PROJECT_BINARY_DIR} "RANKWISE_MPIEXEC=${launcher}")
-  # With a cold ccache it compiles the library twice.
-  set_tests_properties(packaging PROPERTIES TIMEOUT 2400)
   # Projects of their own, which that test builds. This tells the linter how they compile.
   add_library(consumers OBJECT EXCLUDE_FROM_ALL packaging/on_backends.cpp packaging/on_simulator.cpp)
   target_link_libraries(consumers PRIVATE rankwise::sim rankwise::torch rankwise::nccl rankwise::mpi)
@@ -93,8 +75,7 @@ add_custom_target(gpu_tests
 
 set(gpu_rank ${CMAKE_CURRENT_SOURCE_DIR}/nccl/gpu_rank.sh)
 foreach(suite nccl nccl_faults conformance_nccl)
-  add_test(NAME gpu_${suite}
-    COMMAND ${torchrun} 4 ${gpu_rank} $<TARGET_FILE:nccl_gpu_tests> --run_test=${suite})
+  rankwise_suite(nccl_gpu_tests ${suite} NAME gpu_${suite} LAUNCHER ${torchrun} 4 ${gpu_rank})
 endforeach()
 rankwise_conformance_column(gpu_conformance_nccl)
 
@@ -106,7 +87,7 @@ set_tests_properties(gpu_nccl_example PROPERTIES
   PASS_REGULAR_EXPRESSION "109 samples, 35 repeats dropped: mean=3906 sum=425754"
   FAIL_REGULAR_EXPRESSION ChildFailedError)
 
-add_test(NAME gpu_device_tensors COMMAND device_tests --run_test=device_tensors)
+rankwise_suite(device_tests device_tensors NAME gpu_device_tensors)
 set_tests_properties(gpu_device_tensors PROPERTIES ENVIRONMENT RANKWISE_TEST_DEVICE=cuda)
 rankwise_pytest(gpu_trainer trainer RANKWISE_TRAINER=$<TARGET_FILE:rankwise_trainer>)
 

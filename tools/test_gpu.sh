@@ -71,7 +71,7 @@ build_tests() {
     -DCMAKE_PREFIX_PATH="$prefixes;$cuda" -DCMAKE_INCLUDE_PATH="$1" \
     -DCMAKE_CUDA_COMPILER="$nvcc" -DCUDA_TOOLKIT_ROOT_DIR="$cuda" \
     -DPython_EXECUTABLE="$(command -v "$python")" \
-    -DRANKWISE_{TORCH,NCCL,EXAMPLES,TESTS,GPU_TESTS}=ON -DRANKWISE_INSTALL=OFF ||
+    -DRANKWISE_{TORCH,NCCL,EXAMPLES,TESTS,GPU_TESTS}=ON -DRANKWISE_INSTALL=OFF -DRANKWISE_UNITY="core;others" ||
     die "configuring failed. If headers are missing, give --headers; --help says more."
   cmake --build "$build" --parallel "$(nproc)" --target gpu_tests
 }
@@ -82,10 +82,10 @@ run_tests() {
   export NCCL_CHECK_POINTERS=1 NCCL_CHECK_MODE=DEBUG_LOCAL
   # Hundreds of communicators are made, and each channel adds to the time for that.
   export NCCL_MAX_CTAS=${NCCL_MAX_CTAS:-1}
-  rm -rf "$root/build/conformance"
+  rm -rf "$build/conformance"
   ctest --test-dir "$build" --label-regex '^gpu$' --output-on-failure --no-tests=error \
     --timeout 1800 "$@"
-  if [[ -e $root/build/conformance/table.txt ]]; then cat "$root/build/conformance/table.txt"; fi
+  "$python" "$root/tools/conformance_table.py" "$build/conformance"
 }
 
 header_folders=

@@ -3,10 +3,11 @@
 
 in_web() { (cd web && PATH=$PWD/node_modules/.bin:$PATH "$@"); }
 
-install_web_packages() {
+install_web_packages() (
+  flock 9 # The linters and the page's tests may both be here.
   [[ web/node_modules/.package-lock.json -nt web/package-lock.json ]] ||
     in_web npm ci --ignore-scripts --no-audit --no-fund --loglevel=error
-}
+) 9<web/package.json
 
 build_page() {
   install_web_packages

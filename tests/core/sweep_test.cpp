@@ -84,17 +84,25 @@ void check_against_one_process(const Dataset& dataset, const Plan& plan, Mode mo
 void sweep(bool shuffled) {
   const Dataset dataset;
   Random random(2);
+  Random sampler(3);
+  int simulations = 0;
   for (std::int64_t size = 0; size <= largest_size; ++size) {
     Ids order = ids_from(0, size);
     random.shuffle(order);
     for (int shape = 0; shape < 64; ++shape) {
       for (const Plan& plan : every_plan(size, 1 + (shape / 8), 1 + (shape % 8),
                                          shuffled ? std::optional<View>(order) : std::nullopt)) {
-        for (const Mode mode : {Mode::ids, Mode::plan, Mode::plan_without_rows})
+        for (const Mode mode : {Mode::ids, Mode::plan, Mode::plan_without_rows}) {
+          if (!sampler.one_in(RANKWISE_SWEEP_ONE_IN)) continue;
           check_against_one_process(dataset, plan, mode);
+          ++simulations;
+        }
       }
     }
   }
+  // The size of a sample is not exact.
+  BOOST_TEST(simulations * RANKWISE_SWEEP_ONE_IN >=
+             (RANKWISE_SWEEP_ONE_IN == 1 ? 120'048 : 110'000));
 }
 
 }  // namespace

@@ -1,9 +1,11 @@
 foreach(target cases evaluation frames metrics rows snapshots text)
   if(RANKWISE_FUZZ)
     add_executable(fuzz_${target} ${target}.cpp)
+    target_compile_options(fuzz_${target} PRIVATE -O0 -fsanitize=fuzzer)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
     # A short run keeps each target working. ./dev fuzz makes the long ones.
     add_test(NAME fuzz_${target} COMMAND fuzz_${target} -seed=1 -runs=20000 -malloc_limit_mb=128)
+    set_tests_properties(fuzz_${target} PROPERTIES LABELS fuzz)
   else()
     # Never built: this only tells the linter how the file compiles.
     add_library(fuzz_${target} OBJECT EXCLUDE_FROM_ALL ${target}.cpp)
@@ -17,8 +19,13 @@ target_link_libraries(fuzz_cases PRIVATE rankwise::conformance)
 target_sources(fuzz_text PRIVATE ${PROJECT_SOURCE_DIR}/examples/support/text_file.cpp)
 rankwise_host_headers(fuzz_text boost/version.hpp)
 
-# Single cases are the seeds, since whole files are too large to mutate well.
 if(RANKWISE_FUZZ)
+  # The other tests link these too. For them, the sanitizers' runtime ignores the coverage.
+  foreach(library core sim conformance)
+    target_compile_options(rankwise_${library} PRIVATE -fsanitize=fuzzer-no-link)
+  endforeach()
+
+  # Single cases are the seeds, since whole files are too large to mutate well.
   file(GLOB case_files ../conformance/cases/*.json)
   foreach(case_file IN LISTS case_files)
     file(READ ${case_file} cases)

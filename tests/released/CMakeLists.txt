@@ -41,12 +41,8 @@ endforeach()
 
 if(RANKWISE_PYTHON)
   find_package(Python REQUIRED COMPONENTS Interpreter)
-  set(pytest Python::Interpreter -m pytest)
-  add_test(NAME released_unchanged COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/test_unchanged.py)
+  rankwise_pytest(released_unchanged test_unchanged.py)
   foreach(release IN LISTS releases)
-    add_test(NAME released_${release}_python
-      COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/${release}/python)
-    set_tests_properties(released_${release}_python PROPERTIES
-      ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+    rankwise_pytest(released_${release}_python ${release}/python PYTHONPATH=${PROJECT_BINARY_DIR}/python)
   endforeach()
 endif()

@@ -63,7 +63,7 @@ def run_on_gloo():
 
 
 def publish(backend, outcomes):
-    """Adds a column to the table that the C++ runners draw."""
+    """Saves a column of the table, as the C++ kit does."""
     if "RANKWISE_CONFORMANCE_RESULTS" not in os.environ:
         return
     column = {}
@@ -71,10 +71,10 @@ def publish(backend, outcomes):
         for area in {"all cases", *(rule.partition("-")[0] for rule in case["rules"])}:
             passed, total = column.get(area, (0, 0))
             column[area] = passed + (not failures), total + 1
-    saved = Path(os.environ["RANKWISE_CONFORMANCE_RESULTS"], "results.json")
-    saved.parent.mkdir(parents=True, exist_ok=True)
-    columns = json.loads(saved.read_text()) if saved.exists() else {}
-    saved.write_text(json.dumps(columns | {backend: column}))
+    draft = Path(os.environ["RANKWISE_CONFORMANCE_RESULTS"], f"{backend}.part")
+    draft.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_text(json.dumps({backend: column}))
+    draft.replace(draft.with_suffix(".json"))
 
 
 @pytest.mark.parametrize(

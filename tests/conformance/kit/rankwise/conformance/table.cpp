@@ -15,6 +15,7 @@ namespace {
 
 // For each area: the cases that passed, and all of them.
 using Column = std::map<std::string, std::pair<int, int>>;
+using Columns = std::map<std::string, Column>;
 
 // Areas are in capitals, so this sorts after them.
 constexpr const char* all_areas = "all cases";
@@ -32,7 +33,25 @@ Column column_of(const Results& results) {
   return column;
 }
 
-std::string draw(std::map<std::string, Column> columns) {
+// A file for each backend, which appears whole, so backends may run at the same time.
+void save(const Results& results, const std::filesystem::path& folder) {
+  std::string name = results.backend;
+  std::ranges::replace(name, '/', '_');
+  std::filesystem::create_directories(folder);
+  std::ofstream(folder / (name + ".part")) << Json(Columns{{results.backend, column_of(results)}});
+  std::filesystem::rename(folder / (name + ".part"), folder / (name + ".json"));
+}
+
+Columns saved_in(const std::filesystem::path& folder) {
+  Columns columns;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::filesystem::path& file = entry.path();
+    if (file.extension() == ".json") columns.merge(Json::parse(std::ifstream(file)).get<Columns>());
+  }
+  return columns;
+}
+
+std::string draw(Columns columns) {
   std::set<std::string> areas;
   std::ostringstream out;
   const auto width_of = [](const std::string& backend) {
@@ -61,15 +80,8 @@ std::string publish(const Results& results) {
       std::getenv("RANKWISE_CONFORMANCE_RESULTS");  // NOLINT(concurrency-mt-unsafe)
   if (folder == nullptr) return draw({{results.backend, column_of(results)}});
 
-  std::filesystem::create_directories(folder);
-  const std::filesystem::path saved = std::filesystem::path(folder) / "results.json";
-  Json columns =
-      std::filesystem::exists(saved) ? Json::parse(std::ifstream(saved)) : Json::object();
-  columns[results.backend] = column_of(results);
-  std::ofstream(saved) << columns;
-  std::string table = draw(columns.get<std::map<std::string, Column>>());
-  std::ofstream(std::filesystem::path(folder) / "table.txt") << table;
-  return table;
+  save(results, folder);
+  return draw(saved_in(folder));
 }
 
 }  // namespace rankwise::conformance

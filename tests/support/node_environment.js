@@ -1,0 +1,2 @@
+// Emscripten hides Node's environment from getenv.
+Module.preRun = () => Object.assign(ENV, process.env);
