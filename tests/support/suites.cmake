@@ -1,10 +1,10 @@
 # How test programs and pytest files become CTest tests.
 
 # A Boost.Test program. Each of its top-level suites must be in SUITES, or be given to
-# rankwise_suite, or else the build fails. Most programs take far longer to optimise than to run, so
-# only those marked OPTIMISED are.
+# rankwise_suite, or else the build fails. WHOLE runs all suites as one test instead. Most programs
+# take far longer to optimise than to run, so only those marked OPTIMISED are.
 function(rankwise_test_program name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED" "" "SOURCES;LIBRARIES;SUITES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED;WHOLE" "" "SOURCES;LIBRARIES;SUITES")
   add_executable(${name} ${arg_SOURCES})
   rankwise_warnings(${name})
   # BOOST_TEST with a message trips GCC's warning from inside Boost. Clang still checks the tests.
@@ -14,6 +14,10 @@ function(rankwise_test_program name)
   endif()
   target_link_libraries(${name} PRIVATE rankwise_test_main ${arg_LIBRARIES})
   set_property(GLOBAL APPEND PROPERTY RANKWISE_TEST_PROGRAMS ${name})
+  if(arg_WHOLE)
+    add_test(NAME ${name} COMMAND ${name})
+    return()
+  endif()
   foreach(suite IN LISTS arg_SUITES)
     rankwise_suite(${name} ${suite})
   endforeach()
