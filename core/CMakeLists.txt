@@ -37,7 +37,7 @@ add_library(rankwise_core
   rankwise/metrics/metric_table.cpp
   rankwise/metrics/metrics.cpp
   rankwise/metrics/recorder.cpp
-  rankwise/metrics/recording.cpp
+  rankwise/metrics/verb_call.cpp
   rankwise/metrics/report.cpp
   rankwise/evaluation/assembly.cpp
   rankwise/evaluation/batch.cpp

@@ -59,7 +59,7 @@ Rows pack(NamedRows lists) {
 Unpacked unpack(std::span<const BorrowedRows> by_rank) {
   Unpacked all;
   std::vector<Contents> opened;
-  detail::Poll layouts;
+  detail::RankAnswers layouts;
   for (const BorrowedRows& rows : by_rank) {
     const auto rank = static_cast<int>(opened.size());
     const Contents& contents = opened.emplace_back(open(rows, rank));

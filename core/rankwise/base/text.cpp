@@ -93,7 +93,7 @@ std::string list_ranks(std::span<const int> ranks) {
   return concat(ranks.size() == 1 ? "rank " : "ranks ", list_numbers(numbers, std::ssize(numbers)));
 }
 
-std::vector<int> Poll::ranks() const {
+std::vector<int> RankAnswers::ranks() const {
   std::vector<int> all;
   for (const auto& [answer, ranks] : ranks_by_answer_) {
     all.insert(all.end(), ranks.begin(), ranks.end());
@@ -102,7 +102,7 @@ std::vector<int> Poll::ranks() const {
   return all;
 }
 
-std::string Poll::summary() const {
+std::string RankAnswers::summary() const {
   std::multimap<int, std::string> by_first_rank;
   for (const auto& [answer, ranks] : ranks_by_answer_) {
     by_first_rank.emplace(ranks.front(), concat(answer, " on ", list_ranks(ranks)));

@@ -51,8 +51,8 @@ std::string list_names(const auto& map) {
   return out;
 }
 
-/// Who says what, for errors that show how ranks differ.
-class Poll {
+/// Groups ranks by their answer to one question, for errors that show how the ranks differ.
+class RankAnswers {
  public:
   /// Ranks answer in ascending order.
   void add(int rank, const std::string& answer) { ranks_by_answer_[answer].push_back(rank); }

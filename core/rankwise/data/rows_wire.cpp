@@ -148,7 +148,7 @@ std::optional<RowType> agree_on_type(std::span<const RowsSummary> held, std::str
   };
   if (std::ranges::all_of(held, agrees)) return filled->type;
 
-  Poll types;
+  RankAnswers types;
   for (const RowsSummary& rows : held) {
     if (rows.type && has_rows(rows)) types.add(rows.rank, to_string(*rows.type));
   }

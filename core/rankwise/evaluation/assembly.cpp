@@ -19,7 +19,7 @@ void Assembly::add_source(Reader& in, std::int64_t rows, bool is_snapshot) {
 void Assembly::check(Faults faults) {
   for (auto& [name, field] : fields_) {
     std::vector<RowsSummary> held;
-    Poll gaps;
+    RankAnswers gaps;
     for (std::size_t index = 0; index < sources_.size(); ++index) {
       const Source& source = sources_[index];
       const auto found = field.summaries.find(index);

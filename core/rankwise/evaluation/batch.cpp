@@ -2,12 +2,12 @@
 
 #include "rankwise/base/text.hpp"
 #include "rankwise/evaluation/evaluation.hpp"
-#include "rankwise/evaluation/records.hpp"
+#include "rankwise/evaluation/pass_state.hpp"
 
 namespace rankwise {
 
 using detail::concat;
-using detail::Records;
+using detail::PassState;
 using Inputs = detail::Backlog::Inputs;
 
 std::int64_t Batch::size() const { return batch_->span.rows; }
@@ -31,33 +31,32 @@ void Batch::check_length(std::string_view name, std::int64_t length) const {
                           detail::counted(size(), "row"), ". Give an entry for each row."));
 }
 
-void Batch::record(const detail::Recording& recording) {
-  check_leading_dimension(recording.name, recording.samples());
-  if (recording.shard) {
+void Batch::record(const detail::VerbCall& call) {
+  check_leading_dimension(call.name, call.samples());
+  if (call.shard) {
     throw InputError(ErrorCode::invalid_argument,
-                     concat(detail::quote(recording.name),
+                     concat(detail::quote(call.name),
                             " was given a shard, but an evaluation tells replicas by their rows. "
                             "Give it allow_repeats, or a plan and a shard."));
   }
-  Records& records = batch_->records();
-  if (recording.says_nothing()) return;
-  if (records.loaded) records.loaded->metrics.check_verb(recording.name, recording.verb);
-  records.backlog.make_room(recording.inputs);
-  records.metrics.claim(recording);
-  records.backlog.add(
-      recording.name, recording.inputs,
-      [&records, span = batch_->span, recording](std::string_view name, Inputs arrived) {
-        if (records.ledger->knows_filler()) {
-          records.metrics.fold(recording.with(name, arrived), span);
-        } else {
-          records.metrics.set_aside(recording.with(name, arrived), span);
-        }
-      });
+  PassState& pass = batch_->pass();
+  if (call.says_nothing()) return;
+  if (pass.loaded) pass.loaded->metrics.check_verb(call.name, call.verb);
+  pass.backlog.make_room(call.inputs);
+  pass.metrics.claim(call);
+  pass.backlog.add(call.name, call.inputs,
+                   [&pass, span = batch_->span, call](std::string_view name, Inputs arrived) {
+                     if (pass.ledger->knows_filler()) {
+                       pass.metrics.fold(call.with(name, arrived), span);
+                     } else {
+                       pass.metrics.set_aside(call.with(name, arrived), span);
+                     }
+                   });
 }
 
 std::optional<RowType> Batch::check_field(std::string_view name, const Rows& entries) const {
   check_length(name, entries.size());
-  batch_->records().fields.check(name, entries.type(), batch_->span);
+  batch_->pass().fields.check(name, entries.type(), batch_->span);
   return entries.type();
 }
 
@@ -65,7 +64,7 @@ std::optional<RowType> Batch::check_field(std::string_view name, const View& ent
   detail::check_name(name, "field");
   check_leading_dimension(name, entries);
   const RowType type{.dtype = entries.dtype(), .dimensions = entries.shape().size() - 1};
-  batch_->records().fields.check(name, type, batch_->span);
+  batch_->pass().fields.check(name, type, batch_->span);
   return type;
 }
 
@@ -84,15 +83,15 @@ std::optional<RowType> Batch::check_field(std::string_view name,
     }
     type = its_type;
   }
-  batch_->records().fields.check(name, type, batch_->span);
+  batch_->pass().fields.check(name, type, batch_->span);
   return type;
 }
 
 void Batch::collect(std::string_view name, const Rows& entries) {
   const std::optional<RowType> type = check_field(name, entries);
-  Records& records = batch_->records();
-  records.fields.claim(name, type, batch_->span);
-  records.fields.fill(name, entries, batch_->span);
+  PassState& pass = batch_->pass();
+  pass.fields.claim(name, type, batch_->span);
+  pass.fields.fill(name, entries, batch_->span);
 }
 
 void Batch::collect_array(std::string_view name, const View& entries) {
@@ -101,14 +100,14 @@ void Batch::collect_array(std::string_view name, const View& entries) {
     collect(name, Rows(entries));
     return;
   }
-  Records& records = batch_->records();
+  PassState& pass = batch_->pass();
   const std::array inputs{&entries};
-  records.backlog.make_room(inputs);
-  records.fields.claim(name, type, batch_->span);
-  records.backlog.add(name, inputs,
-                      [&records, span = batch_->span](std::string_view field, Inputs arrived) {
-                        records.fields.fill(field, *arrived[0], span);
-                      });
+  pass.backlog.make_room(inputs);
+  pass.fields.claim(name, type, batch_->span);
+  pass.backlog.add(name, inputs,
+                   [&pass, span = batch_->span](std::string_view field, Inputs arrived) {
+                     pass.fields.fill(field, *arrived[0], span);
+                   });
 }
 
 void Batch::collect_arrays(std::string_view name, const std::vector<View>& entries) {
@@ -116,15 +115,15 @@ void Batch::collect_arrays(std::string_view name, const std::vector<View>& entri
   std::vector<const View*> inputs;
   inputs.reserve(entries.size());
   for (const View& entry : entries) inputs.push_back(&entry);
-  Records& records = batch_->records();
-  records.backlog.make_room(inputs);
-  records.fields.claim(name, type, batch_->span);
-  records.backlog.add(name, inputs,
-                      [&records, span = batch_->span](std::string_view field, Inputs arrived) {
-                        Rows rows;
-                        for (const View* row : arrived) rows.push_back(*row);
-                        records.fields.fill(field, rows, span);
-                      });
+  PassState& pass = batch_->pass();
+  pass.backlog.make_room(inputs);
+  pass.fields.claim(name, type, batch_->span);
+  pass.backlog.add(name, inputs,
+                   [&pass, span = batch_->span](std::string_view field, Inputs arrived) {
+                     Rows rows;
+                     for (const View* row : arrived) rows.push_back(*row);
+                     pass.fields.fill(field, rows, span);
+                   });
 }
 
 }  // namespace rankwise

@@ -15,7 +15,7 @@ namespace {
 
 using detail::concat;
 using detail::Operation;
-using detail::Records;
+using detail::PassState;
 using detail::Round;
 using Inputs = detail::Backlog::Inputs;
 
@@ -68,11 +68,11 @@ std::optional<std::int64_t> size_in(const EvaluationOptions& options) {
 
 // Ranks that finish meet ranks that flush, so a flush's settings leave out what finish can change.
 detail::RoundOptions round_of(Operation operation, const EvaluationOptions& options,
-                              const Records& records) {
+                              const PassState& pass) {
   const bool flush = operation == Operation::flush;
   return {.operation = operation,
           .settings = concat(
-              records.plan ? concat("plan=", to_string(*records.plan)) : text_of_size(options.size),
+              pass.plan ? concat("plan=", to_string(*pass.plan)) : text_of_size(options.size),
               options.allow_missing && !flush ? ", allow_missing=true" : "",
               options.allow_repeats && !flush ? ", allow_repeats=true" : "",
               options.root ? concat(", root=", *options.root) : "", options.sink ? ", sink" : "",
@@ -99,22 +99,22 @@ void Evaluation::start_pass(std::optional<detail::Progress> loaded) {
   if (plan)
     ledger = std::make_unique<detail::PlanLedger>(*plan, options_.shard.value_or(group_.rank()));
   const GroupOptions& limits = group_.options();
-  records_ = std::make_shared<Records>(Records{std::move(plan),
-                                               std::move(ledger),
-                                               {limits.backlog_bytes, limits.timeout},
-                                               std::move(loaded)});
-  if (const std::optional<detail::Progress>& progress = records_->loaded;
+  pass_ = std::make_shared<PassState>(PassState{std::move(plan),
+                                                std::move(ledger),
+                                                {limits.backlog_bytes, limits.timeout},
+                                                std::move(loaded)});
+  if (const std::optional<detail::Progress>& progress = pass_->loaded;
       progress && !progress->rows.empty())
-    records_->fields.settle(progress->field_types());
+    pass_->fields.settle(progress->field_types());
 }
 
 void Evaluation::discard() { start_pass(std::nullopt); }
 
 void Evaluation::discard(std::string_view name) {
-  records_->backlog.discard(name);
-  records_->metrics.discard(name);
-  records_->fields.discard(name);
-  if (std::optional<detail::Progress>& loaded = records_->loaded) {
+  pass_->backlog.discard(name);
+  pass_->metrics.discard(name);
+  pass_->fields.discard(name);
+  if (std::optional<detail::Progress>& loaded = pass_->loaded) {
     loaded->metrics.erase(name);
     loaded->fields.erase(std::string(name));
   }
@@ -124,13 +124,13 @@ Batch Evaluation::batch(const BatchOptions& options) { return open_batch(std::nu
 
 Batch Evaluation::open_batch(const std::optional<View>& ids, const BatchOptions& options) {
   const std::array inputs{ids ? &*ids : nullptr, options.part ? &*options.part : nullptr};
-  records_->backlog.make_room(inputs);
-  detail::Ledger& ledger = *records_->ledger;
+  pass_->backlog.make_room(inputs);
+  detail::Ledger& ledger = *pass_->ledger;
   const detail::BatchSpan span = ledger.open_batch(inputs[0], inputs[1]);
-  records_->backlog.add({}, inputs, [&ledger, span](std::string_view /*name*/, Inputs arrived) {
+  pass_->backlog.add({}, inputs, [&ledger, span](std::string_view /*name*/, Inputs arrived) {
     ledger.enter_batch(span, arrived[0], arrived[1]);
   });
-  return Batch(std::make_shared<detail::OpenBatch>(detail::OpenBatch{records_, span}));
+  return Batch(std::make_shared<detail::OpenBatch>(detail::OpenBatch{pass_, span}));
 }
 
 EvaluationOptions Evaluation::settings_with(bool allow_missing, bool allow_repeats) const {
@@ -138,7 +138,7 @@ EvaluationOptions Evaluation::settings_with(bool allow_missing, bool allow_repea
   settings.allow_missing = settings.allow_missing || allow_missing;
   settings.allow_repeats = settings.allow_repeats || allow_repeats;
   check(settings, group_);
-  records_->backlog.drain();
+  pass_->backlog.drain();
   return settings;
 }
 
@@ -151,8 +151,8 @@ Task<> Evaluation::deliver(bool others_wait) {
   std::exception_ptr error;
   std::string cause = "the sink threw";
   try {
-    if (records_->undelivered) options_.sink(*records_->undelivered);
-    records_->undelivered.reset();
+    if (pass_->undelivered) options_.sink(*pass_->undelivered);
+    pass_->undelivered.reset();
     co_return;
   } catch (const std::exception& thrown) {
     if (!others_wait) throw;
@@ -173,11 +173,11 @@ Task<> Evaluation::deliver(bool others_wait) {
 Task<> Evaluation::run_flush(bool allow_repeats, const detail::RoundOptions* closing) {
   co_await deliver(closing != nullptr);
   for (bool again = true; again;) {
-    detail::RoundOptions options = round_of(Operation::flush, options_, *records_);
-    options.step = records_->settled.flushes;
+    detail::RoundOptions options = round_of(Operation::flush, options_, *pass_);
+    options.step = pass_->settled.flushes;
     options.allow_repeats = allow_repeats;
     options.closing = closing;
-    Round round(*records_, std::move(options));
+    Round round(*pass_, std::move(options));
     Task<> running = round.run(group_);
     co_await running;
     again = closing != nullptr && !round.all_closing();
@@ -188,9 +188,8 @@ Task<> Evaluation::run_flush(bool allow_repeats, const detail::RoundOptions* clo
 
 Task<EvaluationResult> Evaluation::async_finish(const FinishOptions& options) {
   detail::check_label(options.label);
-  detail::RoundOptions round =
-      round_of(Operation::finish_ids, settings_with(options.allow_missing, options.allow_repeats),
-               *records_);
+  detail::RoundOptions round = round_of(
+      Operation::finish_ids, settings_with(options.allow_missing, options.allow_repeats), *pass_);
   round.label = options.label;
   round.step = options.step;
   return run_finish(std::move(round));
@@ -198,7 +197,7 @@ Task<EvaluationResult> Evaluation::async_finish(const FinishOptions& options) {
 
 Task<EvaluationResult> Evaluation::run_finish(detail::RoundOptions options) {
   if (options_.sink) co_await run_flush(options.allow_repeats, &options);
-  Round round(*records_, std::move(options));
+  Round round(*pass_, std::move(options));
   Task<> running = round.run(group_);
   co_await running;
   EvaluationResult result = std::move(round).result();
@@ -209,7 +208,7 @@ Task<EvaluationResult> Evaluation::run_finish(detail::RoundOptions options) {
 Task<detail::Bytes> Evaluation::async_save(const SaveOptions& options) {
   detail::check_label(options.label);
   detail::RoundOptions round =
-      round_of(Operation::save, settings_with(false, options.allow_repeats), *records_);
+      round_of(Operation::save, settings_with(false, options.allow_repeats), *pass_);
   round.label = options.label;
   round.step = options.step;
   return run_save(std::move(round));
@@ -217,7 +216,7 @@ Task<detail::Bytes> Evaluation::async_save(const SaveOptions& options) {
 
 Task<detail::Bytes> Evaluation::run_save(detail::RoundOptions options) {
   if (options_.sink) co_await run_flush(options.allow_repeats, &options);
-  Round round(*records_, std::move(options));
+  Round round(*pass_, std::move(options));
   Task<> running = round.run(group_);
   co_await running;
   co_return std::move(round).progress(options_.name).to_snapshot();
@@ -234,8 +233,8 @@ detail::Bytes Evaluation::save(const SaveOptions& options) {
 }
 
 EvaluationResult Evaluation::local() const {
-  records_->backlog.try_drain();
-  Round round(*records_, {.operation = Operation::finish_ids, .size = size_in(options_)});
+  pass_->backlog.try_drain();
+  Round round(*pass_, {.operation = Operation::finish_ids, .size = size_in(options_)});
   round.run_alone(group_.rank());
   return std::move(round).result();
 }
@@ -260,18 +259,18 @@ void Evaluation::load(detail::ByteSpan snapshot) {
 }
 
 Indices Evaluation::resumed() const {
-  return records_->loaded ? records_->loaded->rows.present() : Indices();
+  return pass_->loaded ? pass_->loaded->rows.present() : Indices();
 }
 
 Indices Evaluation::remaining() const {
   const detail::RowSet none;
-  const detail::RowSet& done = records_->loaded ? records_->loaded->rows : none;
+  const detail::RowSet& done = pass_->loaded ? pass_->loaded->rows : none;
   if (options_.plan) return detail::PlanLedger::remaining(*options_.plan, done);
   if (options_.size) return done.absent(*options_.size);
   refuse(
       "Which ids remain is unknown without a size or a plan. resumed() lists those that are done.");
 }
 
-std::optional<Plan> Evaluation::plan() const { return records_->plan; }
+std::optional<Plan> Evaluation::plan() const { return pass_->plan; }
 
 }  // namespace rankwise

@@ -21,7 +21,7 @@ namespace rankwise {
 
 namespace detail {
 struct Progress;
-struct Records;
+struct PassState;
 struct RoundOptions;
 struct OpenBatch;
 struct BatchAccess;
@@ -104,7 +104,7 @@ class Batch final : public Recorder {
   friend detail::BatchAccess;
 
   explicit Batch(std::shared_ptr<const detail::OpenBatch> batch) : batch_(std::move(batch)) {}
-  void record(const detail::Recording& recording) override;
+  void record(const detail::VerbCall& recording) override;
   void collect_array(std::string_view name, const View& entries);
   void collect_arrays(std::string_view name, const std::vector<View>& entries);
   // Each raises what collecting the entries would, and otherwise returns their type.
@@ -195,7 +195,7 @@ class Evaluation {
 
   Group group_;
   EvaluationOptions options_;
-  std::shared_ptr<detail::Records> records_;
+  std::shared_ptr<detail::PassState> pass_;
 };
 
 }  // namespace rankwise

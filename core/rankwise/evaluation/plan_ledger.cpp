@@ -87,7 +87,7 @@ void PlanLedger::settle() {
 }
 
 void PlanLedger::require_no_surprise(std::span<const Steps> all) {
-  Poll surprises;
+  RankAnswers surprises;
   for (const Steps& steps : all) {
     if (const std::optional<Surprise>& surprise = steps.first_surprise) {
       surprises.add(steps.rank, concat("id ", surprise->given, " for ", surprise->planned,

@@ -24,7 +24,7 @@ Task<bool> share(const Group& group, Request request, auto read) {
 
 Task<> Round::run(Group group) {
   const auto source = static_cast<std::size_t>(group.rank());
-  loaded_ = records_.loaded ? &*records_.loaded : nullptr;
+  loaded_ = pass_.loaded ? &*pass_.loaded : nullptr;
   Call call{options_.operation, options_.label, options_.step};
 
   Request ids(call, options_.settings);
@@ -75,7 +75,7 @@ void Round::run_alone(int rank) {
 
 bool Round::has_own_fields() const {
   if (options_.streaming && !is_flush()) return false;
-  return !records_.fields.empty() || (loaded_ != nullptr && !loaded_->fields.empty());
+  return !pass_.fields.empty() || (loaded_ != nullptr && !loaded_->fields.empty());
 }
 
 void Round::write_ids(Writer& out) const {
@@ -84,7 +84,7 @@ void Round::write_ids(Writer& out) const {
             (is_flush() && options_.allow_repeats ? allow_repeats_bit : 0));
   if (is_flush()) out.section([&] { write_closing(out); });
   out.section([&] { write_loaded(out); });
-  records_.ledger->write(out);
+  pass_.ledger->write(out);
 }
 
 void Round::write_closing(Writer& out) const {
@@ -97,7 +97,7 @@ void Round::write_closing(Writer& out) const {
 
 // Ranks that would differ in the call after the flush must learn so before it changes anything.
 void Round::read_closing(Inbox& inbox) {
-  Poll calls;
+  RankAnswers calls;
   std::optional<Call> first;
   bool differ = false;
   for (Reader& from : inbox) {
@@ -119,7 +119,7 @@ void Round::read_closing(Inbox& inbox) {
 }
 
 void Round::write_loaded(Writer& out) const {
-  if (loaded_ == nullptr || records_.settled.flushes > 0) return;
+  if (loaded_ == nullptr || pass_.settled.flushes > 0) return;
   out.varint(loaded_->checksum);
   out.flag(loaded_->has_entries());
   out.count(loaded_->repeats);
@@ -127,12 +127,12 @@ void Round::write_loaded(Writer& out) const {
 }
 
 void Round::read_loaded(Inbox& inbox) {
-  Poll snapshots;
+  RankAnswers snapshots;
   bool entries_found = false;
   for (std::size_t source = 0; source < inbox.size(); ++source) {
     Reader in = inbox[source].section();
     if (in.rest().empty()) continue;
-    in.require(records_.settled.flushes == 0, "it has a snapshot after a flush");
+    in.require(pass_.settled.flushes == 0, "it has a snapshot after a flush");
     const bool is_first = snapshots.empty();
     snapshots.add(in.sender(), concat("#", in.varint()));
     const bool has_entries = in.flag();
@@ -159,8 +159,8 @@ void Round::read_ids(Inbox& inbox) {
   }
   if (is_flush()) read_closing(inbox);
   read_loaded(inbox);
-  selection_ = records_.ledger->select(
-      inbox, {settled(), options_.size, has_fields_, allow_repeats, faults_});
+  selection_ =
+      pass_.ledger->select(inbox, {settled(), options_.size, has_fields_, allow_repeats, faults_});
   if (is_flush()) return;
 
   if (faults_ == Faults::raise) all_rows_ = settled().rows;
@@ -173,10 +173,10 @@ void Round::write_values(Writer& out, std::size_t source) const {
   if (!is_flush()) {
     const MetricTable none;
     const MetricTable& carried = loaded_ != nullptr ? loaded_->metrics : none;
-    out.section([&] { write_tables(out, records_.metrics.table(selection_, source), carried); });
+    out.section([&] { write_tables(out, pass_.metrics.table(selection_, source), carried); });
   }
   if (!has_fields_) return;
-  records_.fields.write_summaries(out, selection_.kept[source]);
+  pass_.fields.write_summaries(out, selection_.kept[source]);
   if (!sends_loaded_rows() || keeper_ != source) return;
   out.varint(loaded_->fields.size());
   for (const auto& [name, rows] : loaded_->fields) {
@@ -210,7 +210,7 @@ void Round::read_values(Inbox& inbox) {
 
 void Round::write_rows(Writer& out, std::size_t source) const {
   if (!has_fields_) return;
-  records_.fields.write_rows(out, selection_.kept[source]);
+  pass_.fields.write_rows(out, selection_.kept[source]);
   if (!sends_loaded_rows() || keeper_ != source) return;
   for (const auto& [name, rows] : loaded_->fields) RowsAccess::write(out, rows);
 }
@@ -250,7 +250,7 @@ EvaluationResult Round::result() && {
 }
 
 Progress Round::progress(const std::string& name) && {
-  for (const auto& [field, type] : options_.streaming ? records_.fields.types() : assembly_.types())
+  for (const auto& [field, type] : options_.streaming ? pass_.fields.types() : assembly_.types())
     fields_.try_emplace(field, RowsAccess::empty_of(type));
   return {name,
           options_.size,
@@ -262,17 +262,17 @@ Progress Round::progress(const std::string& name) && {
 }
 
 void Round::commit(int rank) && {
-  Settled& state = records_.settled;
+  Settled& state = pass_.settled;
   if (resumed_) state = std::move(*resumed_);
   state.rows.add(selection_.rows);
   state.repeats += selection_.repeats;
-  state.paddings = std::move(selection_.paddings);
+  state.fillers = std::move(selection_.fillers);
   ++state.flushes;
-  records_.ledger->settle();
-  records_.metrics.settle(selection_, static_cast<std::size_t>(rank));
-  records_.fields.settle(selection_.rows.empty() ? std::nullopt : std::optional(assembly_.types()));
+  pass_.ledger->settle();
+  pass_.metrics.settle(selection_, static_cast<std::size_t>(rank));
+  pass_.fields.settle(selection_.rows.empty() ? std::nullopt : std::optional(assembly_.types()));
   if (receives_rows(rank) && !selection_.rows.empty())
-    records_.undelivered =
+    pass_.undelivered =
         Chunk{selection_.rows.ids(), selection_.rows.parts(), Fields(std::move(fields_))};
 }
 

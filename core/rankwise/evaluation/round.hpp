@@ -5,7 +5,7 @@
 #include <string>
 
 #include "rankwise/evaluation/assembly.hpp"
-#include "rankwise/evaluation/records.hpp"
+#include "rankwise/evaluation/pass_state.hpp"
 #include "rankwise/protocol/group.hpp"
 
 namespace rankwise::detail {
@@ -31,7 +31,7 @@ struct RoundOptions {
 /// changes nothing until commit(), so any of its exchanges may fail.
 class Round {
  public:
-  Round(Records& records, RoundOptions options) : records_(records), options_(std::move(options)) {}
+  Round(PassState& pass, RoundOptions options) : pass_(pass), options_(std::move(options)) {}
 
   Task<> run(Group group);
   /// As if this rank were the only one, and had loaded nothing.
@@ -50,7 +50,7 @@ class Round {
   bool has_own_fields() const;
   bool sends_loaded_rows() const { return keeper_ && !options_.streaming; }
   bool is_flush() const { return options_.operation == Operation::flush; }
-  const Settled& settled() const { return resumed_ ? *resumed_ : records_.settled; }
+  const Settled& settled() const { return resumed_ ? *resumed_ : pass_.settled; }
 
   void write_ids(Writer& out) const;
   void read_ids(Inbox& inbox);
@@ -64,7 +64,7 @@ class Round {
   void read_rows(Inbox& inbox);
   std::vector<Selection::Pick> picks_with_loaded_rows(std::size_t loaded_source) const;
 
-  Records& records_;
+  PassState& pass_;
   RoundOptions options_;
   Faults faults_ = Faults::raise;
   const Progress* loaded_ = nullptr;

@@ -4,24 +4,24 @@
 
 namespace rankwise::detail {
 
-void RowMetrics::fold_first(const Recording& recording, std::int64_t rows) {
-  recording.use_cut([rows](const View& array) { return first_rows(array, rows); },
-                    [this](const Recording& piece) { claim(piece).add(piece); });
+void RowMetrics::fold_first(const VerbCall& call, std::int64_t rows) {
+  call.use_cut([rows](const View& array) { return first_rows(array, rows); },
+               [this](const VerbCall& piece) { claim(piece).add(piece); });
 }
 
-void RowMetrics::fold(const Recording& recording, const BatchSpan& batch) {
-  fold_first(recording, batch.live_rows);
+void RowMetrics::fold(const VerbCall& call, const BatchSpan& batch) {
+  fold_first(call, batch.live_rows);
 }
 
-void RowMetrics::set_aside(const Recording& recording, const BatchSpan& batch) {
-  fold_first(recording, 0);  // Even a batch without rows tells the dtype.
-  Writer& out = set_aside_[std::string(recording.name)];
+void RowMetrics::set_aside(const VerbCall& call, const BatchSpan& batch) {
+  fold_first(call, 0);  // Even a batch without rows tells the dtype.
+  Writer& out = set_aside_[std::string(call.name)];
   out.count(batch.first_row);
   out.count(batch.rows);
-  Metric metric(recording.verb);
+  Metric metric(call.verb);
   for (std::int64_t row = 0; row < batch.rows; ++row) {
     metric.clear();
-    recording.use_row(row, [&metric](const Recording& one) { metric.add(one); });
+    call.use_row(row, [&metric](const VerbCall& one) { metric.add(one); });
     out.section([&] { metric.write(out); });
   }
 }

@@ -14,13 +14,11 @@ namespace rankwise::detail {
 class RowMetrics {
  public:
   /// Raises kind_conflict if the name is in use for another verb.
-  Metric& claim(const Recording& recording) {
-    return folded_.open({recording.name, recording.verb});
-  }
+  Metric& claim(const VerbCall& call) { return folded_.open({call.name, call.verb}); }
   /// For rows that are sure to be kept. Takes constant memory.
-  void fold(const Recording& recording, const BatchSpan& batch);
+  void fold(const VerbCall& call, const BatchSpan& batch);
   /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
-  void set_aside(const Recording& recording, const BatchSpan& batch);
+  void set_aside(const VerbCall& call, const BatchSpan& batch);
   void discard(std::string_view name);
 
   /// Over the rows that are settled, and those that the selection keeps of this source.
@@ -29,7 +27,7 @@ class RowMetrics {
   void settle(const Selection& selection, std::size_t source);
 
  private:
-  void fold_first(const Recording& recording, std::int64_t rows);
+  void fold_first(const VerbCall& call, std::int64_t rows);
   void add_kept_to(MetricTable& target, const Selection& selection, std::size_t source) const;
 
   MetricTable settled_;

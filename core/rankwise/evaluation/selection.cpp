@@ -49,7 +49,7 @@ std::int64_t Listing::batch_of(const Key& key) const {
 }
 
 void Listing::require_valid_ids(std::optional<std::int64_t> size) const {
-  Poll first_of_rank;
+  RankAnswers first_of_rank;
   std::optional<int> last_rank;
   for (const Key& key : keys_) {
     const bool valid_id = is_below(key.id, size);
@@ -80,19 +80,19 @@ class Listing::RepeatCheck {
     }
   }
 
-  void require_no_rows_after(const Paddings& earlier) const {
-    for (const auto& [place, padding] : earlier) {
+  void require_no_rows_after(const DroppedFillers& earlier) const {
+    for (const auto& [place, filler] : earlier) {
       if (!tails_.contains(place)) continue;
-      throw AgreedError(ErrorCode::repeated_id,
-                        concat("Id ", padding.id, " (part ", place.second, ") came again in batch ",
-                               padding.batch, " of rank ", place.first,
-                               ", which has gone on since. ", not_padding),
-                        {place.first});
+      throw AgreedError(
+          ErrorCode::repeated_id,
+          concat("Id ", filler.id, " (part ", place.second, ") came again in batch ", filler.batch,
+                 " of rank ", place.first, ", which has gone on since. ", not_padding),
+          {place.first});
     }
   }
 
-  Paddings require_padding() const {
-    Paddings paddings;
+  DroppedFillers require_padding() const {
+    DroppedFillers fillers;
     const Key* first = nullptr;
     const Key* previous = nullptr;
     for (const Key& key : listing_.keys_) {
@@ -102,12 +102,12 @@ class Listing::RepeatCheck {
       } else if (under_plan_ || !looks_like_padding(key, previous)) {
         raise(first, key);
       } else {
-        paddings.try_emplace({listing_.rank_of(key), key.part},
-                             Padding{key.id, listing_.batch_of(key)});
+        fillers.try_emplace({listing_.rank_of(key), key.part},
+                            DroppedFiller{key.id, listing_.batch_of(key)});
       }
       previous = &key;
     }
-    return paddings;
+    return fillers;
   }
 
  private:
@@ -210,12 +210,12 @@ Selection Listing::select(const SelectOptions& options, bool under_plan) && {
     }
   }
 
-  const bool suspect = selection.repeats > 0 || !options.settled.paddings.empty();
+  const bool suspect = selection.repeats > 0 || !options.settled.fillers.empty();
   if (suspect && !options.allow_repeats && options.faults == Faults::raise) {
     const RepeatCheck check(*this, selection.kept, under_plan);
-    check.require_no_rows_after(options.settled.paddings);
-    selection.paddings = check.require_padding();
-    selection.paddings.insert(options.settled.paddings.begin(), options.settled.paddings.end());
+    check.require_no_rows_after(options.settled.fillers);
+    selection.fillers = check.require_padding();
+    selection.fillers.insert(options.settled.fillers.begin(), options.settled.fillers.end());
   }
   if (options.has_fields) selection.picks = picks(selection.kept);
   return selection;

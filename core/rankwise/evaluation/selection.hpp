@@ -16,19 +16,20 @@ namespace rankwise::detail {
 /// Ids stay below this where there is no size. It is where uint64 values that do not fit end up.
 inline constexpr std::int64_t no_size = std::numeric_limits<std::int64_t>::max();
 
-/// A copy that was dropped as a sampler's padding, which its rank must not go on from.
-struct Padding {
+/// A copy that was dropped as a sampler's filler. Filler ends a pass, so its rank may record no
+/// later row of the same part.
+struct DroppedFiller {
   std::int64_t id;
   std::int64_t batch;
 };
 /// By rank and part.
-using Paddings = std::map<std::pair<int, std::int64_t>, Padding>;
+using DroppedFillers = std::map<std::pair<int, std::int64_t>, DroppedFiller>;
 
 /// What flushes or a snapshot have decided. It is the same on every rank.
 struct Settled {
   RowSet rows{};
   std::int64_t repeats = 0;
-  Paddings paddings{};
+  DroppedFillers fillers{};
   std::int64_t flushes = 0;
 };
 
@@ -42,7 +43,7 @@ struct Selection {
 
   RowSet rows;
   std::int64_t repeats = 0;
-  Paddings paddings;
+  DroppedFillers fillers;
   /// In dataset order. It is empty unless there are fields.
   std::vector<Pick> picks;
   /// For each source, whether each of its rows is kept. Empty where a plan needs no list of rows.

@@ -93,9 +93,9 @@ void MergedMetrics::merge_table(Reader& in, bool is_carried) {
 }
 
 // Only errors pay for this second reading.
-Poll MergedMetrics::poll(std::string_view name,
-                         const std::function<std::string(Metric&)>& question) const {
-  Poll answers;
+RankAnswers MergedMetrics::ask_ranks(std::string_view name,
+                                     const std::function<std::string(Metric&)>& question) const {
+  RankAnswers answers;
   for (const Reader& in : inbox_) {
     std::string previous;
     for_each_table(in, [&](Reader& table, bool /*is_carried*/) {
@@ -111,13 +111,13 @@ Poll MergedMetrics::poll(std::string_view name,
   return answers;
 }
 
-Poll MergedMetrics::holders_of(std::string_view name) const {
-  return poll(name, [](const Metric& metric) { return to_string(metric.verb()); });
+RankAnswers MergedMetrics::holders_of(std::string_view name) const {
+  return ask_ranks(name, [](const Metric& metric) { return to_string(metric.verb()); });
 }
 
 void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
                                   const MetricState& whole) const {
-  const auto raise = [&](ErrorCode code, const Poll& answers, std::string_view has,
+  const auto raise = [&](ErrorCode code, const RankAnswers& answers, std::string_view has,
                          std::string_view fix) {
     throw AgreedError(
         code, concat(quote(name), has, answers.summary(), ". ", fix, "; discard(name) drops it."),
@@ -136,12 +136,12 @@ void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
   }
   if (whole.bad_weight()) {
     raise(ErrorCode::invalid_weight,
-          poll(name, [](Metric& metric) { return spelled(metric.whole().bad_weight()); }),
+          ask_ranks(name, [](Metric& metric) { return spelled(metric.whole().bad_weight()); }),
           " was given a weight of ", "Weights must be finite and not negative");
   }
   if (whole.bad_label()) {
     raise(ErrorCode::invalid_label,
-          poll(name, [](Metric& metric) { return spelled(metric.whole().bad_label()); }),
+          ask_ranks(name, [](Metric& metric) { return spelled(metric.whole().bad_label()); }),
           concat(", ", to_string(entry.metric.verb()), ", was given the class "),
           "Classes are whole numbers from 0, and ignore= names a label to leave out");
   }

@@ -32,7 +32,8 @@ class MergedMetrics {
   MergedMetrics recycled() &&;
 
   /// Asks about each rank's own share of one metric. Empty answers are left out.
-  Poll poll(std::string_view name, const std::function<std::string(Metric&)>& question) const;
+  RankAnswers ask_ranks(std::string_view name,
+                        const std::function<std::string(Metric&)>& question) const;
 
  private:
   struct Entry {
@@ -52,7 +53,7 @@ class MergedMetrics {
 
   void merge_table(Reader& in, bool is_carried);
   Entry& open(const Heading& heading);
-  Poll holders_of(std::string_view name) const;
+  RankAnswers holders_of(std::string_view name) const;
   void require_sound(std::string_view name, const Entry& entry, const MetricState& whole) const;
   void add_results(Report& report, std::string_view name, std::size_t metric_size,
                    const MetricState& state, Faults faults) const;

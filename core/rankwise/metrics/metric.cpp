@@ -8,20 +8,19 @@ MetricState& Metric::state_of(std::string_view key) {
   return by_key_.emplace_hint(found, key, verb_)->second;
 }
 
-void Metric::add(const Recording& recording) {
+void Metric::add(const VerbCall& call) {
   if (!verb_.keyed) {
-    whole_.add(recording);
+    whole_.add(call);
     return;
   }
   // A key without elements would come and go with the way that rows are batched.
-  if (recording.values().size() == 0) return;
-  const auto add_to_its_key = [this](const Recording& one) { state_of(one.key()).add(one); };
-  if (recording.keys()->shape().empty()) {
-    add_to_its_key(recording);
+  if (call.values().size() == 0) return;
+  const auto add_to_its_key = [this](const VerbCall& one) { state_of(one.key()).add(one); };
+  if (call.keys()->shape().empty()) {
+    add_to_its_key(call);
     return;
   }
-  for (std::int64_t row = 0; row < recording.keys()->size(); ++row)
-    recording.use_row(row, add_to_its_key);
+  for (std::int64_t row = 0; row < call.keys()->size(); ++row) call.use_row(row, add_to_its_key);
 }
 
 void Metric::clear() {

@@ -15,7 +15,7 @@ class Metric {
 
   explicit Metric(const Verb& verb) : verb_(verb), whole_(verb) {}
 
-  void add(const Recording& recording);
+  void add(const VerbCall& call);
   void clear();
   void write(Writer& out) const;
   void merge(Reader state) { verb_.keyed ? merge_by_key(state) : whole_.merge(state); }

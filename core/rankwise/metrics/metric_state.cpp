@@ -48,23 +48,23 @@ void note(std::optional<Term>& least, const Term& refused) {
 
 }  // namespace
 
-void MetricState::add(const Recording& recording) {
+void MetricState::add(const VerbCall& call) {
   const std::int64_t count_before = count_;
   if (facts_of(kind_).needs == Needs::their_sum) {
-    add_by_sums(recording);
+    add_by_sums(call);
   } else {
-    add_by_terms(recording);
+    add_by_terms(call);
   }
-  const bool floats = is_floating(recording.values().dtype());
+  const bool floats = is_floating(call.values().dtype());
   input_ = std::max(input_, floats ? Input::empty_floats : Input::empty_integers);
   if (count_ > count_before) input_ = std::max(input_, floats ? Input::floats : Input::integers);
 }
 
-void MetricState::add_by_sums(const Recording& recording) {
-  const View& array = recording.values();
+void MetricState::add_by_sums(const VerbCall& call) {
+  const View& array = call.values();
   BlockReader values(&array, array.shape());
-  BlockReader mask(recording.mask(), array.shape());
-  BlockReader weights(recording.weight(), array.shape());
+  BlockReader mask(call.mask(), array.shape());
+  BlockReader weights(call.weight(), array.shape());
   std::array<Cuts, 2> cuts;
   for (std::int64_t left = array.size(); left > 0;) {
     const std::int64_t taken = std::min<std::int64_t>(left, largest_block);
@@ -90,8 +90,7 @@ void MetricState::add_by_sums(const Recording& recording) {
     const std::array views{line(block.elements, array.dtype()), line(block.mask, DType::boolean),
                            line(weight, weights.dtype())};
     const auto given = [&](std::size_t i) { return views[i] ? &*views[i] : nullptr; };
-    add_by_terms(
-        {recording.verb, recording.name, {given(0), nullptr, given(1), given(2)}, recording.nan});
+    add_by_terms({call.verb, call.name, {given(0), nullptr, given(1), given(2)}, call.nan});
   }
 }
 
@@ -100,15 +99,15 @@ void MetricState::hand_over(const Elements& elements) {
   count_ += elements.count;
 }
 
-void MetricState::add_by_terms(const Recording& recording) {
-  const View& array = recording.values();
+void MetricState::add_by_terms(const VerbCall& call) {
+  const View& array = call.values();
   TermBlocks values(&array, array.shape());
-  TermBlocks partners(recording.partners(), array.shape());
-  TermBlocks mask(recording.mask(), array.shape());
-  TermBlocks weights(recording.weight(), array.shape());
+  TermBlocks partners(call.partners(), array.shape());
+  TermBlocks mask(call.mask(), array.shape());
+  TermBlocks weights(call.weight(), array.shape());
   std::array<std::int64_t, block_size> positions{};
-  const bool admits_all = recording.nan == Nan::propagate && recording.partners() == nullptr &&
-                          recording.weight() == nullptr;
+  const bool admits_all =
+      call.nan == Nan::propagate && call.partners() == nullptr && call.weight() == nullptr;
 
   for (std::int64_t start = 0; start < array.size(); start += block_size) {
     const auto size = static_cast<std::size_t>(std::min(array.size() - start, block_size));
@@ -117,7 +116,7 @@ void MetricState::add_by_terms(const Recording& recording) {
     std::size_t used = 0;
     for (std::size_t i = 0; i < size; ++i) {
       if (mask.at(i) != nullptr && mask.at(i)->is_zero()) continue;
-      if (!admits_all && !admits(recording, *values.at(i), partners.at(i), weights.at(i))) continue;
+      if (!admits_all && !admits(call, *values.at(i), partners.at(i), weights.at(i))) continue;
       if (used < i) {
         for (TermBlocks* operand : {&values, &partners, &weights}) operand->move(i, used);
       }
@@ -128,17 +127,16 @@ void MetricState::add_by_terms(const Recording& recording) {
   }
 }
 
-bool MetricState::admits(const Recording& recording, const Term& value, const Term* partner,
+bool MetricState::admits(const VerbCall& call, const Term& value, const Term* partner,
                          const Term* weight) {
-  if (partner != nullptr && recording.ignored_label &&
-      to_int64(*partner) == recording.ignored_label)
+  if (partner != nullptr && call.ignored_label && to_int64(*partner) == call.ignored_label)
     return false;
   if (weight != nullptr && weight->is_zero()) return false;
   if (weight != nullptr && (!weight->is_finite() || weight->negative)) {
     note(bad_weight_, *weight);
     return false;
   }
-  if (recording.nan == Nan::skip && (value.is_nan() || (partner != nullptr && partner->is_nan()))) {
+  if (call.nan == Nan::skip && (value.is_nan() || (partner != nullptr && partner->is_nan()))) {
     ++skipped_;
     return false;
   }

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "rankwise/base/wire.hpp"
-#include "rankwise/metrics/recording.hpp"
+#include "rankwise/metrics/verb_call.hpp"
 #include "rankwise/numeric/term.hpp"
 
 namespace rankwise::detail {
@@ -17,7 +17,7 @@ class MetricState {
       : kind_(verb.kind), statistic_(facts_of(verb.kind).make(verb.parameter)) {}
 
   /// Never fails: a bad weight or label becomes part of the state, so that it reaches every rank.
-  void add(const Recording& recording);
+  void add(const VerbCall& call);
   void clear();
   void write(Writer& out) const;
   /// Reads a whole state, to its end.
@@ -37,12 +37,11 @@ class MetricState {
   // an empty list of the wrong type cannot change a result.
   enum class Input : std::uint8_t { empty_integers, empty_floats, integers, floats };
 
-  void add_by_sums(const Recording& recording);
-  void add_by_terms(const Recording& recording);
+  void add_by_sums(const VerbCall& call);
+  void add_by_terms(const VerbCall& call);
   void hand_over(const Elements& elements);
   /// Whether an element that is not masked goes to the statistic. Null stands for what it lacks.
-  bool admits(const Recording& recording, const Term& value, const Term* partner,
-              const Term* weight);
+  bool admits(const VerbCall& call, const Term& value, const Term* partner, const Term* weight);
 
   Kind kind_;
   Input input_ = Input::empty_integers;

@@ -29,7 +29,7 @@ Metrics::Metrics(Metrics&& other) noexcept = default;
 Metrics& Metrics::operator=(Metrics&& other) noexcept = default;
 Metrics::~Metrics() = default;
 
-void Metrics::record(const detail::Recording& recording) { window_->record(recording); }
+void Metrics::record(const detail::VerbCall& call) { window_->record(call); }
 
 Task<Report> Metrics::async_sync(const SyncOptions& options) {
   detail::Request request({detail::Operation::sync, options.label, options.step},

@@ -69,7 +69,7 @@ class Metrics final : public Recorder {
   Task<std::vector<std::byte>> async_save(const CallOptions& options = {});
 
  private:
-  void record(const detail::Recording& recording) override;
+  void record(const detail::VerbCall& call) override;
   void write_window(detail::Writer& out);
   Report merge(std::vector<detail::Reader> inbox, bool reset);
 

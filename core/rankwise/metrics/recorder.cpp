@@ -3,7 +3,7 @@
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/elements.hpp"
-#include "rankwise/metrics/recording.hpp"
+#include "rankwise/metrics/verb_call.hpp"
 
 namespace rankwise {
 namespace {
@@ -65,14 +65,14 @@ void Recorder::check_and_record(Kind kind, std::string_view name, const View& va
   const View* const keys = options.by ? &options.by->numbers_ : nullptr;
   if (keys != nullptr) check_keys(*keys, name, samples);
 
-  detail::Recording recording{.verb = {kind, parameter, keys != nullptr},
-                              .name = name,
-                              .inputs = {&values, partners, mask, weight, keys},
-                              .nan = options.nan,
-                              .shard = options.shard,
-                              .key_texts = options.by ? options.by->texts_ : nullptr};
-  if constexpr (requires { options.ignore; }) recording.ignored_label = options.ignore;
-  record(recording);
+  detail::VerbCall call{.verb = {kind, parameter, keys != nullptr},
+                        .name = name,
+                        .inputs = {&values, partners, mask, weight, keys},
+                        .nan = options.nan,
+                        .shard = options.shard,
+                        .key_texts = options.by ? options.by->texts_ : nullptr};
+  if constexpr (requires { options.ignore; }) call.ignored_label = options.ignore;
+  record(call);
 }
 
 void Recorder::sum(std::string_view name, const View& values, const RecordOptions& options) {

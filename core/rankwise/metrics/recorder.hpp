@@ -60,7 +60,7 @@ struct LabelOptions {
 
 namespace detail {
 enum class Kind : std::uint8_t;
-struct Recording;
+struct VerbCall;
 }  // namespace detail
 
 /// The verbs that Metrics and an evaluation's batches share. They never communicate, and have read
@@ -107,7 +107,7 @@ class Recorder {
 
  private:
   /// The name and the parameter are valid, and the shapes fit one another.
-  virtual void record(const detail::Recording& recording) = 0;
+  virtual void record(const detail::VerbCall& call) = 0;
   template <class Options>
   void check_and_record(detail::Kind kind, std::string_view name, const View& values,
                         const Options& options, double parameter = 0,

@@ -14,19 +14,18 @@ struct Window final : Recorder {
   Window(const Group& group, std::optional<std::int64_t> usual_shard)
       : backlog(group.options().backlog_bytes, group.options().timeout), shard(usual_shard) {}
 
-  void record(const Recording& recording) override {
-    if (recording.says_nothing()) return;
-    carried.check_verb(recording.name, recording.verb);
-    backlog.make_room(recording.inputs);
-    Metric& metric =
-        table.open({recording.name, recording.verb, recording.shard ? recording.shard : shard});
-    if (backlog.can_skip(recording.inputs)) {
-      metric.add(recording);
+  void record(const VerbCall& call) override {
+    if (call.says_nothing()) return;
+    carried.check_verb(call.name, call.verb);
+    backlog.make_room(call.inputs);
+    Metric& metric = table.open({call.name, call.verb, call.shard ? call.shard : shard});
+    if (backlog.can_skip(call.inputs)) {
+      metric.add(call);
       return;
     }
-    backlog.add(recording.name, recording.inputs,
-                [&metric, recording](std::string_view name, Backlog::Inputs arrived) {
-                  metric.add(recording.with(name, arrived));
+    backlog.add(call.name, call.inputs,
+                [&metric, call](std::string_view name, Backlog::Inputs arrived) {
+                  metric.add(call.with(name, arrived));
                 });
   }
 

@@ -33,7 +33,7 @@ Inbox inbox_of(std::span<const Frame> frames) {
 }
 
 [[noreturn]] void raise_call_mismatch(std::span<const Frame> envelopes) {
-  Poll calls;
+  RankAnswers calls;
   for (const Frame& envelope : envelopes) calls.add(envelope.sender, to_string(envelope.call));
   throw AgreedError(ErrorCode::call_mismatch,
                     concat("The ranks made different calls: ", calls.summary(),
@@ -42,7 +42,7 @@ Inbox inbox_of(std::span<const Frame> frames) {
 }
 
 [[noreturn]] void raise_reported_failure(Inbox& inbox, const std::vector<int>& failed_ranks) {
-  Poll causes;
+  RankAnswers causes;
   for (const int rank : failed_ranks) {
     Reader& in = inbox[static_cast<std::size_t>(rank)];
     in.require(in.text().empty(), "a failure has settings");

@@ -39,15 +39,15 @@ void agree_on_settings(Inbox& inbox, const Call& call) {
   for (Reader& in : inbox) settings.push_back(in.text());
   if (std::ranges::count(settings, settings.front()) == std::ssize(settings)) return;
 
-  Poll poll;
+  RankAnswers answers;
   int rank = 0;
   for (const std::string_view text : settings) {
-    poll.add(rank++, text.empty() ? "the defaults" : printable(text, 400));
+    answers.add(rank++, text.empty() ? "the defaults" : printable(text, 400));
   }
   throw AgreedError(ErrorCode::call_mismatch,
                     concat("The ranks called ", to_string(call), " with different settings: ",
-                           poll.summary(), ". Pass the same on every rank."),
-                    poll.ranks());
+                           answers.summary(), ". Pass the same on every rank."),
+                    answers.ranks());
 }
 
 }  // namespace rankwise::detail

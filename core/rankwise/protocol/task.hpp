@@ -21,7 +21,7 @@ namespace detail {
 struct Exchange;
 
 /// What a chain of tasks that await one another shares with its driver.
-struct Strand {
+struct TaskChain {
   std::coroutine_handle<> current;
   Exchange* waiting = nullptr;
 
@@ -34,7 +34,7 @@ struct Strand {
   }
 };
 
-/// One all-gather. The driver sets `reply` or `error` before it advances the strand again.
+/// One all-gather. The driver sets `reply` or `error` before it advances the chain again.
 struct Exchange {
   Transport& transport;
   ByteSpan frame;
@@ -53,7 +53,7 @@ struct Exchange {
   static bool await_ready() { return false; }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> task) {
-    task.promise().strand->waiting = this;
+    task.promise().chain->waiting = this;
   }
   ByteSpan await_resume() const {
     if (error) std::rethrow_exception(error);
@@ -62,13 +62,13 @@ struct Exchange {
 };
 
 struct PromiseBase {
-  Strand* strand = nullptr;
+  TaskChain* chain = nullptr;
   std::coroutine_handle<> parent;
   std::exception_ptr error;
 
   static std::suspend_always initial_suspend() { return {}; }
   std::suspend_always final_suspend() const noexcept {
-    strand->current = parent;
+    chain->current = parent;
     return {};
   }
   void unhandled_exception() { error = std::current_exception(); }
@@ -102,17 +102,17 @@ struct Promise<void> : PromiseBase {
 template <class T>
 class Driver {
  public:
-  explicit Driver(Task<T> task) : task_(std::move(task)) { task_.join(strand_, nullptr); }
+  explicit Driver(Task<T> task) : task_(std::move(task)) { task_.join(chain_, nullptr); }
   Driver(const Driver&) = delete;
   Driver& operator=(const Driver&) = delete;
   ~Driver() = default;
 
-  Exchange* advance() { return strand_.advance(); }
+  Exchange* advance() { return chain_.advance(); }
   /// Once advance() has returned null.
   T result() { return task_.await_resume(); }
 
  private:
-  Strand strand_;
+  TaskChain chain_;
   Task<T> task_;
 };
 
@@ -142,7 +142,7 @@ class [[nodiscard]] Task {
   static bool await_ready() { return false; }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> parent) {
-    join(*parent.promise().strand, parent);
+    join(*parent.promise().chain, parent);
   }
   T await_resume() { return handle_.promise().take(); }
 
@@ -151,10 +151,10 @@ class [[nodiscard]] Task {
   friend detail::Driver<T>;
 
   explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
-  void join(detail::Strand& strand, std::coroutine_handle<> parent) {
-    handle_.promise().strand = &strand;
+  void join(detail::TaskChain& chain, std::coroutine_handle<> parent) {
+    handle_.promise().chain = &chain;
     handle_.promise().parent = parent;
-    strand.current = handle_;
+    chain.current = handle_;
   }
 
   std::coroutine_handle<promise_type> handle_;

@@ -37,9 +37,9 @@ Term term_at(const Report& report, const std::string& name, const Term& otherwis
 
 // Learns how the key of each row is spelled, the way that a metric does.
 struct KeysByRow final : Recorder {
-  void record(const detail::Recording& recording) override {
-    for (std::int64_t row = 0; row < recording.values().size(); ++row)
-      recording.use_row(row, [this](const detail::Recording& one) { keys.push_back(one.key()); });
+  void record(const detail::VerbCall& call) override {
+    for (std::int64_t row = 0; row < call.values().size(); ++row)
+      call.use_row(row, [this](const detail::VerbCall& one) { keys.push_back(one.key()); });
   }
   std::vector<std::string> keys;
 };
@@ -49,10 +49,11 @@ void require_rows_per_key(const Report& report, const MergedMetrics& merged,
   for (const std::string& key : report.keys("rows")) {
     const std::int64_t rows = report.count("rows/" + key);
     if (rows == expected) continue;
-    const detail::Poll shares = merged.poll("rows", [&key](const detail::Metric& metric) {
-      const auto found = metric.by_key().find(key);
-      return found == metric.by_key().end() ? "" : concat(found->second.count());
-    });
+    const detail::RankAnswers shares =
+        merged.ask_ranks("rows", [&key](const detail::Metric& metric) {
+          const auto found = metric.by_key().find(key);
+          return found == metric.by_key().end() ? "" : concat(found->second.count());
+        });
     throw AgreedError(
         ErrorCode::incomplete_key,
         concat("The key ", detail::quote(key), " has ", detail::counted(rows, "row"), ", not ",

@@ -13,7 +13,7 @@ using detail::quote;
 constexpr std::int64_t faults_described = 3;
 
 bool require_no_faults(detail::Inbox& inbox) {
-  detail::Poll faults;
+  detail::RankAnswers faults;
   for (detail::Reader& in : inbox) {
     const std::string_view text = in.text();
     in.require_end();

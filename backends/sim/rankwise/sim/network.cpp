@@ -129,7 +129,7 @@ bool Network::refuse_unequal_sizes() {
   // On a real backend this would abort or corrupt, so it must not pass for an ordinary error.
   if (raw_call(first).empty()) throw std::logic_error("ranks sent frames of unequal size");
 
-  Poll sizes;
+  RankAnswers sizes;
   for (int index = 0; index < std::ssize(ranks_); ++index)
     sizes.add(index, concat(at(index).waiting->frame.size(), " bytes"));
   const std::exception_ptr error = std::make_exception_ptr(RawFailure(

@@ -10,7 +10,7 @@ std::string to_string(const Deadlock& deadlock) {
     absent += detail::concat(absent.empty() ? "" : " and ", detail::list_ranks(party.ranks), " (",
                              party.state, ")");
   }
-  detail::Poll calls;
+  detail::RankAnswers calls;
   for (const Party& party : deadlock.waiting) {
     for (const int rank : party.ranks) calls.add(rank, party.state);
   }

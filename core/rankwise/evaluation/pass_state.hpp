@@ -14,7 +14,7 @@
 namespace rankwise::detail {
 
 /// All that one rank has of one pass.
-struct Records {
+struct PassState {
   std::optional<Plan> plan;
   std::unique_ptr<Ledger> ledger;
   Backlog backlog;
@@ -28,11 +28,11 @@ struct Records {
 };
 
 struct OpenBatch {
-  std::weak_ptr<Records> pass;
+  std::weak_ptr<PassState> owner;
   BatchSpan span;
 
-  Records& records() const {
-    const auto alive = pass.lock();
+  PassState& pass() const {
+    const auto alive = owner.lock();
     if (alive && !alive->ledger->is_settled(span)) return *alive;
     throw InputError(ErrorCode::invalid_argument,
                      "This batch was flushed, or belongs to a pass that has ended. Record before "

@@ -27,7 +27,7 @@ struct Verb {
 std::string to_string(const Verb& verb);
 
 /// The arguments of one call of a verb.
-struct Recording {
+struct VerbCall {
   Verb verb;
   std::string_view name;
   /// In the order of the functions below. Null stands for one that was not given.
@@ -50,8 +50,8 @@ struct Recording {
   bool says_nothing() const { return verb.kind == Kind::auroc && values().size() == 0; }
 
   /// The same call, on the copies that a backlog has kept.
-  Recording with(std::string_view kept_name, std::span<const View* const> kept_inputs) const {
-    Recording copy = *this;
+  VerbCall with(std::string_view kept_name, std::span<const View* const> kept_inputs) const {
+    VerbCall copy = *this;
     copy.name = kept_name;
     std::ranges::copy(kept_inputs, copy.inputs.begin());
     return copy;
@@ -60,7 +60,7 @@ struct Recording {
   /// Calls use() with the same call on cut(array), for each array that is no scalar.
   void use_cut(const auto& cut, const auto& use) const {
     std::array<std::optional<View>, 5> pieces;
-    Recording piece = *this;
+    VerbCall piece = *this;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (inputs[i] != nullptr && !inputs[i]->shape().empty())
         piece.inputs[i] = &pieces[i].emplace(cut(*inputs[i]));

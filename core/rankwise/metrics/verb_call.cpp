@@ -1,4 +1,4 @@
-#include "rankwise/metrics/recording.hpp"
+#include "rankwise/metrics/verb_call.hpp"
 
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/elements.hpp"
@@ -14,7 +14,7 @@ std::string to_string(const Verb& verb) {
   return verb.keyed ? text + " split by key" : text;
 }
 
-std::string Recording::key() const {
+std::string VerbCall::key() const {
   const Term number = TermReader(*keys()).next();
   return key_texts ? (*key_texts)[static_cast<std::size_t>(number.significand)] : to_string(number);
 }
