@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "rankwise/base/text.hpp"
+
 namespace rankwise {
 
 std::string_view to_string(ErrorCode code) {
@@ -42,6 +44,13 @@ Error::Error(ErrorCode code, const std::string& message, std::vector<int> ranks)
     : std::runtime_error(message), code_(code), ranks_(std::move(ranks)) {
   std::ranges::sort(ranks_);
   ranks_.erase(std::ranges::unique(ranks_).begin(), ranks_.end());
+}
+
+void detail::raise_moved_from(std::string_view type) {
+  throw InputError(
+      ErrorCode::invalid_argument,
+      concat("This ", type,
+             " was moved from. Use the one that it was moved to, or assign it a new value."));
 }
 
 }  // namespace rankwise

@@ -75,4 +75,8 @@ class TransportError : public Error {
   using Error::Error;
 };
 
+namespace detail {
+[[noreturn]] void raise_moved_from(std::string_view type);
+}
+
 }  // namespace rankwise

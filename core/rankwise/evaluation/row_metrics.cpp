@@ -35,12 +35,9 @@ void RowMetrics::discard(std::string_view name) {
 void RowMetrics::add_kept_to(MetricTable& target, const Selection& selection,
                              std::size_t source) const {
   if (selection.replicas[source]) return;
-  Writer folded;
-  folded_.write(folded);
-  Reader folded_in(folded.bytes(), 0);
-  read_table(folded_in, [&](const Heading& heading, const Reader& state) {
+  folded_.for_each([&](const Heading& heading, const Metric& folded) {
     Metric& merged = target.open(heading);
-    merged.merge(state);
+    merged.merge(folded);
     const auto waiting = set_aside_.find(heading.name);
     if (waiting == set_aside_.end()) return;
     for (Reader in(waiting->second.bytes(), 0); !in.rest().empty();) {
@@ -54,11 +51,8 @@ void RowMetrics::add_kept_to(MetricTable& target, const Selection& selection,
 }
 
 MetricTable RowMetrics::table(const Selection& selection, std::size_t source) const {
-  Writer settled;
-  settled_.write(settled);
-  Reader in(settled.bytes(), 0);
   MetricTable all;
-  all.merge(in);
+  all.merge(settled_);
   add_kept_to(all, selection, source);
   return all;
 }

@@ -35,9 +35,16 @@ std::string spelled(const std::optional<Term>& term) { return term ? to_string(*
 
 }  // namespace
 
-void write_tables(Writer& out, const MetricTable& own, const MetricTable& carried) {
-  own.write(out);
+SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable& carried) {
+  SizeForecast forecast;
+  own.write(out, [&](const Heading& heading, const Metric& metric, std::size_t bytes) {
+    forecast.states += 1 + metric.by_key().size();
+    forecast.holds_values = forecast.holds_values || metric.holds_values();
+    if (heading.verb.kind == Kind::total && !carried.contains(heading.name))
+      forecast.bytes_of_new_totals += bytes;
+  });
   if (!carried.empty()) carried.write(out);
+  return forecast;
 }
 
 void MergedMetrics::Entry::merge(const Heading& heading, const Reader& state, bool is_carried) {
@@ -55,6 +62,15 @@ MergedMetrics::MergedMetrics(Inbox inbox, MergedMetrics spare)
     : inbox_(std::move(inbox)), entries_(std::move(spare.entries_)) {
   for (const Reader& payload : inbox_)
     for_each_table(payload, [this](Reader& in, bool is_carried) { merge_table(in, is_carried); });
+}
+
+MergedMetrics::MergedMetrics(const MetricTable& own, const MetricTable& carried) {
+  // Recording has checked that the two agree in their verbs.
+  const auto add = [this](const Heading& heading, const Metric& metric) {
+    open(heading).metric.merge(metric);
+  };
+  own.for_each(add);
+  carried.for_each(add);
 }
 
 MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {

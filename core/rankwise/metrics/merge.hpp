@@ -12,8 +12,17 @@
 
 namespace rankwise::detail {
 
+/// What predicts the size of a rank's next sync.
+struct SizeForecast {
+  /// Metrics, and their keys.
+  std::size_t states = 0;
+  /// The bytes of the totals that are not carried yet. From the next sync on, those travel twice.
+  std::size_t bytes_of_new_totals = 0;
+  bool holds_values = false;
+};
+
 /// Writes a rank's own table, and then the one that it carries, if that has anything.
-void write_tables(Writer& out, const MetricTable& own, const MetricTable& carried);
+SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable& carried);
 
 /// The ranks' metrics, merged over the union of their names. Replicas count once, and so does what
 /// several ranks carry. It borrows from the payloads.
@@ -22,7 +31,9 @@ class MergedMetrics {
   MergedMetrics() = default;
   /// Each payload ends in what write_tables wrote. `spare` is what recycled() gave.
   MergedMetrics(Inbox inbox, MergedMetrics spare);
-  explicit MergedMetrics(Inbox inbox) : MergedMetrics(std::move(inbox), {}) {}
+  explicit MergedMetrics(Inbox inbox) : MergedMetrics(std::move(inbox), MergedMetrics()) {}
+  /// One rank's tables alone, to report on with Faults::leave_out.
+  MergedMetrics(const MetricTable& own, const MetricTable& carried);
 
   /// Raises the agreed errors of metrics.
   Report report(Faults faults);

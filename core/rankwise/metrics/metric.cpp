@@ -40,6 +40,11 @@ void Metric::write(Writer& out) const {
   }
 }
 
+void Metric::merge(const Metric& other) {
+  if (!verb_.keyed) whole_.merge(other.whole_);
+  for (const auto& [key, state] : other.by_key_) state_of(key).merge(state);
+}
+
 void Metric::merge_by_key(Reader& in) {
   for (std::size_t left = in.list_length(); left > 0; --left) {
     const std::string_view key = in.text();
@@ -52,13 +57,7 @@ void Metric::merge_by_key(Reader& in) {
 const MetricState& Metric::whole() {
   if (!verb_.keyed) return whole_;
   whole_.clear();
-  Writer bytes;
-  for (const auto& [key, state] : by_key_) {
-    bytes.clear();
-    state.write(bytes);
-    Reader in(bytes.bytes(), 0);
-    whole_.merge(in);
-  }
+  for (const auto& [key, state] : by_key_) whole_.merge(state);
   return whole_;
 }
 

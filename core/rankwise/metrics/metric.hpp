@@ -18,6 +18,8 @@ class Metric {
   void add(const VerbCall& call);
   void clear();
   void write(Writer& out) const;
+  /// `other` must have the same verb.
+  void merge(const Metric& other);
   void merge(Reader state) { verb_.keyed ? merge_by_key(state) : whole_.merge(state); }
 
   const Verb& verb() const { return verb_; }

@@ -46,6 +46,11 @@ void note(std::optional<Term>& least, const Term& refused) {
   if (!least || std::is_lt(sort_order(refused, *least))) least = refused;
 }
 
+// Only a forged state comes near the limit.
+std::int64_t add_counts(std::int64_t left, std::int64_t right) {
+  return left + std::min(right, largest_count - left);
+}
+
 }  // namespace
 
 void MetricState::add(const VerbCall& call) {
@@ -163,6 +168,15 @@ void MetricState::write(Writer& out) const {
   out.count(count_);
   out.count(skipped_);
   statistic_->write(out);
+}
+
+void MetricState::merge(const MetricState& other) {
+  input_ = std::max(input_, other.input_);
+  if (other.bad_weight_) note(bad_weight_, *other.bad_weight_);
+  if (other.bad_label_) note(bad_label_, *other.bad_label_);
+  count_ = add_counts(count_, other.count_);
+  skipped_ = add_counts(skipped_, other.skipped_);
+  statistic_->merge(*other.statistic_);
 }
 
 void MetricState::merge(Reader& in) {

@@ -20,6 +20,8 @@ class MetricState {
   void add(const VerbCall& call);
   void clear();
   void write(Writer& out) const;
+  /// `other` must have the same verb.
+  void merge(const MetricState& other);
   /// Reads a whole state, to its end.
   void merge(Reader& in);
 

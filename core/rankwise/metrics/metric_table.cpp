@@ -70,16 +70,17 @@ void MetricTable::adopt(std::string_view name, Metric metric) {
   entries_.add(name, {.metric = std::move(metric), .in_use = true});
 }
 
-void MetricTable::merge(Reader& in) {
-  read_table(in,
-             [this](const Heading& heading, const Reader& state) { open(heading).merge(state); });
+void MetricTable::merge(const MetricTable& other) {
+  other.for_each(
+      [this](const Heading& heading, const Metric& metric) { open(heading).merge(metric); });
 }
 
 MetricTable MetricTable::load(Reader& in) {
   MetricTable table;
-  table.merge(in);
-  for (const auto& [name, entry] : table.entries_)
-    in.require(!entry.shard, "a merged metric has a shard");
+  read_table(in, [&](const Heading& heading, const Reader& state) {
+    in.require(!heading.shard, "a merged metric has a shard");
+    table.open(heading).merge(state);
+  });
   return table;
 }
 
@@ -111,34 +112,9 @@ void MetricTable::clear_states() {
   for (auto& [name, entry] : entries_) entry.metric.clear();
 }
 
-bool MetricTable::empty() const {
-  return std::ranges::none_of(entries_, [](const auto& named) { return named.second.in_use; });
-}
-
-void MetricTable::Entry::write(Writer& out, std::string_view name) const {
-  Heading{name, metric.verb(), shard}.write(out);
-  out.section([&] { metric.write(out); });
-}
-
-void MetricTable::write(Writer& out) const {
-  out.count(std::ranges::count_if(entries_, [](const auto& named) { return named.second.in_use; }));
-  for (const auto& [name, entry] : entries_) {
-    if (entry.in_use) entry.write(out, name);
-  }
-}
-
-MetricTable::Outlook MetricTable::outlook(const MetricTable& carried) const {
-  Outlook outlook;
-  Writer totals;
-  for (const auto& [name, entry] : entries_) {
-    if (!entry.in_use) continue;
-    outlook.states += 1 + entry.metric.by_key().size();
-    outlook.holds_values = outlook.holds_values || entry.metric.holds_values();
-    if (entry.metric.verb().kind == Kind::total && carried.entries_.find(name) == nullptr)
-      entry.write(totals, name);
-  }
-  outlook.bytes_of_new_totals = totals.bytes().size();
-  return outlook;
+std::size_t MetricTable::size() const {
+  return static_cast<std::size_t>(
+      std::ranges::count_if(entries_, [](const auto& named) { return named.second.in_use; }));
 }
 
 }  // namespace rankwise::detail

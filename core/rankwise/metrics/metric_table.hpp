@@ -38,9 +38,8 @@ class MetricTable {
   Metric& open(const Heading& heading);
   /// Takes a metric that is merged over ranks already, under a name that is not in use.
   void adopt(std::string_view name, Metric metric);
-  /// Adds a table that write() wrote.
-  void merge(Reader& in);
-  /// A table that is merged over ranks already.
+  void merge(const MetricTable& other);
+  /// Reads a table that is merged over ranks already.
   static MetricTable load(Reader& in);
   /// Raises kind_conflict if the name is in use for another verb.
   void check_verb(std::string_view name, const Verb& verb) const;
@@ -53,18 +52,28 @@ class MetricTable {
   /// Empties every metric. Its name stays in use.
   void clear_states();
 
-  bool empty() const;
-  void write(Writer& out) const;
-
-  /// What tells the size of the next window's payload.
-  struct Outlook {
-    /// Metrics, and their keys.
-    std::size_t states = 0;
-    /// The bytes that write() spends on totals that are not carried yet.
-    std::size_t bytes_of_new_totals = 0;
-    bool holds_values = false;
-  };
-  Outlook outlook(const MetricTable& carried) const;
+  std::size_t size() const;
+  bool empty() const { return size() == 0; }
+  /// Calls visit(heading, metric) for each metric, by name.
+  void for_each(const auto& visit) const {
+    for (const auto& [name, entry] : entries_) {
+      if (entry.in_use) visit(Heading{name, entry.metric.verb(), entry.shard}, entry.metric);
+    }
+  }
+  bool contains(std::string_view name) const { return entries_.find(name) != nullptr; }
+  void write(Writer& out) const {
+    write(out, [](const Heading& /*heading*/, const Metric& /*metric*/, std::size_t /*bytes*/) {});
+  }
+  /// Also calls note(heading, metric, bytes) with the size of each metric's entry.
+  void write(Writer& out, const auto& note) const {
+    out.varint(size());
+    for_each([&](const Heading& heading, const Metric& metric) {
+      const std::size_t start = out.bytes().size();
+      heading.write(out);
+      out.section([&] { metric.write(out); });
+      note(heading, metric, out.bytes().size() - start);
+    });
+  }
 
  private:
   struct Entry {
@@ -72,8 +81,6 @@ class MetricTable {
     std::optional<std::int64_t> shard{};
     // An idle entry is kept for one window, so that steady recording reuses its memory.
     bool in_use = false;
-
-    void write(Writer& out, std::string_view name) const;
   };
 
   NameMap<Entry> entries_;

@@ -19,60 +19,83 @@ constexpr std::size_t most_room_for_values = std::size_t{16} << 10;
 
 }  // namespace
 
-Metrics::Metrics(Group group, const MetricsOptions& options)
-    : group_(std::move(group)),
-      window_(std::make_unique<detail::Window>(group_, options.shard)),
-      spare_(std::make_unique<MergedMetrics>()) {
-  window_->table.write(merged_table_);
+struct Metrics::State {
+  Group group;
+  std::unique_ptr<detail::Window> window;
+  /// The body of snapshot().
+  detail::Writer merged_table{};
+  // These only save the next sync some work.
+  MergedMetrics spare{};
+  std::size_t last_payload_size = 0;
+
+  detail::SizeForecast write_window(detail::Writer& out) {
+    window->backlog.drain();
+    out.expect(last_payload_size);
+    const detail::SizeForecast forecast = write_tables(out, window->table, window->carried);
+    last_payload_size = out.bytes().size();
+    return forecast;
+  }
+
+  Report merge(Inbox inbox, bool reset) {
+    MergedMetrics merged(std::move(inbox), std::move(spare));
+    Report report = merged.report(Faults::raise);
+    detail::MetricTable table = merged.take_table(/*totals_only=*/reset);
+    merged_table.clear();
+    table.write(merged_table);
+    if (reset) {
+      window->carried = std::move(table);
+      window->table.clear();
+    }
+    spare = std::move(merged).recycled();
+    return report;
+  }
+
+  detail::Bytes snapshot() const {
+    detail::Writer out = detail::start_snapshot(detail::SnapshotOf::metrics);
+    out.raw(merged_table.bytes());
+    return detail::finish_snapshot(std::move(out));
+  }
+};
+
+Metrics::Metrics(Group group, const MetricsOptions& options) {
+  auto window = std::make_unique<detail::Window>(group, options.shard);
+  state_ = std::make_unique<State>(State{std::move(group), std::move(window)});
+  state_->window->table.write(state_->merged_table);
 }
 Metrics::Metrics(Metrics&& other) noexcept = default;
 Metrics& Metrics::operator=(Metrics&& other) noexcept = default;
 Metrics::~Metrics() = default;
 
-void Metrics::record(const detail::VerbCall& call) { window_->record(call); }
+Metrics::State& Metrics::state() const {
+  if (!state_) detail::raise_moved_from("Metrics");
+  return *state_;
+}
+
+void Metrics::record(const detail::VerbCall& call) { state().window->record(call); }
 
 Task<Report> Metrics::async_sync(const SyncOptions& options) {
+  State& mine = state();
   detail::Request request({detail::Operation::sync, options.label, options.step},
                           options.reset ? "" : "reset=false");
-  write_window(request.payload());
-  const detail::MetricTable::Outlook next = window_->table.outlook(window_->carried);
-  // From the next step on, a new total travels twice: as it stood, and what this rank has added.
+  const detail::SizeForecast next = mine.write_window(request.payload());
   if (request.payload_bytes().size() <= most_room_for_values || !next.holds_values)
     request.ask_for_room((slack_per_state * next.states) + next.bytes_of_new_totals);
   return detail::Channel::run(
-      detail::channel_of(group_), std::move(request),
-      [this, reset = options.reset](Inbox& inbox) { return merge(std::move(inbox), reset); });
+      detail::channel_of(mine.group), std::move(request),
+      [&mine, reset = options.reset](Inbox& inbox) { return mine.merge(std::move(inbox), reset); });
 }
 
 Task<detail::Bytes> Metrics::async_save(const CallOptions& options) {
+  State& mine = state();
   detail::Request request({detail::Operation::save, options.label, options.step}, "metrics");
-  write_window(request.payload());
-  return detail::Channel::run(detail::channel_of(group_), std::move(request), [this](Inbox& inbox) {
-    // It raises what a sync would, since a fault that is saved would come back at every resume.
-    merge(std::move(inbox), /*reset=*/false);
-    return snapshot();
-  });
-}
-
-void Metrics::write_window(detail::Writer& out) {
-  window_->backlog.drain();
-  out.expect(last_payload_size_);
-  write_tables(out, window_->table, window_->carried);
-  last_payload_size_ = out.bytes().size();
-}
-
-Report Metrics::merge(Inbox inbox, bool reset) {
-  MergedMetrics merged(std::move(inbox), std::move(*spare_));
-  Report report = merged.report(Faults::raise);
-  detail::MetricTable table = merged.take_table(/*totals_only=*/reset);
-  merged_table_.clear();
-  table.write(merged_table_);
-  if (reset) {
-    window_->carried = std::move(table);
-    window_->table.clear();
-  }
-  *spare_ = std::move(merged).recycled();
-  return report;
+  mine.write_window(request.payload());
+  return detail::Channel::run(detail::channel_of(mine.group), std::move(request),
+                              [&mine](Inbox& inbox) {
+                                // It raises what a sync would, since a fault that is saved would
+                                // come back at every resume.
+                                mine.merge(std::move(inbox), /*reset=*/false);
+                                return mine.snapshot();
+                              });
 }
 
 Report Metrics::sync(const SyncOptions& options) {
@@ -83,39 +106,37 @@ detail::Bytes Metrics::save(const CallOptions& options) {
   return detail::run_blocking(async_save(options));
 }
 
-detail::Bytes Metrics::snapshot() const {
-  detail::Writer out = detail::start_snapshot(detail::SnapshotOf::metrics);
-  out.raw(merged_table_.bytes());
-  return detail::finish_snapshot(std::move(out));
-}
+detail::Bytes Metrics::snapshot() const { return state().snapshot(); }
 
 void Metrics::load(detail::ByteSpan snapshot) {
+  State& mine = state();
   detail::Reader in = detail::open_snapshot(snapshot, detail::SnapshotOf::metrics);
-  auto window = std::make_unique<detail::Window>(group_, window_->shard);
+  auto window = std::make_unique<detail::Window>(mine.group, mine.window->shard);
   window->carried = detail::MetricTable::load(in);
   in.require_end();
-  window_ = std::move(window);
-  merged_table_.clear();
-  window_->carried.write(merged_table_);
+  mine.window = std::move(window);
+  mine.merged_table.clear();
+  mine.window->carried.write(mine.merged_table);
 }
 
 Report Metrics::local() const {
-  window_->backlog.try_drain();
-  detail::Writer out;
-  write_tables(out, window_->table, window_->carried);
-  return MergedMetrics({detail::Reader(out.bytes(), group_.rank())}).report(Faults::leave_out);
+  detail::Window& window = *state().window;
+  window.backlog.try_drain();
+  return MergedMetrics(window.table, window.carried).report(Faults::leave_out);
 }
 
 void Metrics::discard() {
-  window_->backlog.discard();
-  window_->table.clear();
-  window_->carried.keep_totals();
+  detail::Window& window = *state().window;
+  window.backlog.discard();
+  window.table.clear();
+  window.carried.keep_totals();
 }
 
 void Metrics::discard(std::string_view name) {
-  window_->backlog.discard(name);
-  window_->table.erase(name);
-  window_->carried.keep_totals(name);
+  detail::Window& window = *state().window;
+  window.backlog.discard(name);
+  window.table.erase(name);
+  window.carried.keep_totals(name);
 }
 
 }  // namespace rankwise

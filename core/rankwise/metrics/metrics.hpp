@@ -14,11 +14,6 @@
 
 namespace rankwise {
 
-namespace detail {
-class MergedMetrics;
-struct Window;
-}  // namespace detail
-
 struct MetricsOptions {
   /// Ranks that give the same number are replicas, such as tensor-parallel ones. Of those that have
   /// a metric, only the lowest counts.
@@ -45,8 +40,9 @@ class Metrics final : public Recorder {
   /// Collective. The report covers the window: all that was recorded since the last reset.
   Report sync(const SyncOptions& options = {});
 
-  /// This rank's window on top of what the last reset or load left, without invalid elements or
-  /// integers that overflow. It does not communicate, so it works on a closed group too.
+  /// This rank's values since the last reset, plus running totals and any loaded snapshot. Invalid
+  /// elements and integers that overflow are left out. It does not communicate, so it works on a
+  /// closed group too.
   Report local() const;
 
   /// Drops this rank's window. Totals go back to where the last reset left them.
@@ -69,16 +65,12 @@ class Metrics final : public Recorder {
   Task<std::vector<std::byte>> async_save(const CallOptions& options = {});
 
  private:
-  void record(const detail::VerbCall& call) override;
-  void write_window(detail::Writer& out);
-  Report merge(std::vector<detail::Reader> inbox, bool reset);
+  struct State;
 
-  Group group_;
-  std::unique_ptr<detail::Window> window_;
-  detail::Writer merged_table_;
-  // These only save the next sync some work.
-  std::unique_ptr<detail::MergedMetrics> spare_;
-  std::size_t last_payload_size_ = 0;
+  void record(const detail::VerbCall& call) override;
+  State& state() const;
+
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace rankwise

@@ -30,6 +30,10 @@ class ExactSum {
   Term divided_by(const auto& divisor) const { return with_specials(finite_.divided_by(divisor)); }
 
   void write(Writer& out) const;
+  void merge(const ExactSum& other) {
+    seen_ |= other.seen_;
+    finite_.add(other.finite_);
+  }
   void merge(Reader& in) {
     seen_ |= static_cast<unsigned>(in.count((2 * nan) - 1));
     finite_.merge(in);

@@ -90,6 +90,7 @@ class Auroc final : public Statistic {
   }
   void clear() override { scores_.clear(); }
   void write(Writer& out) const override { scores_.write(out); }
+  void merge(const Statistic& other) override { scores_.merge(same_kind(this, other).scores_); }
   void merge(Reader& in, std::int64_t count) override {
     scores_.merge(in, count, [this](Reader& from) {
       const std::int64_t tag = from.count((2 * columns_) - 1);

@@ -52,6 +52,9 @@ class Classification final : public Statistic {
       weight.write(out);
     }
   }
+  void merge(const Statistic& other) override {
+    for (const auto& [cell, weight] : same_kind(this, other).cells_) cells_[cell].add(weight);
+  }
   void merge(Reader& in, std::int64_t count) override {
     std::size_t left = in.list_length();
     in.require((left > 0) == (count > 0), "a confusion matrix does not fit its count");

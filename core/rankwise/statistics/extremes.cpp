@@ -15,6 +15,9 @@ class Extreme final : public Statistic {
   void write(Writer& out) const override {
     if (best_) write_term(out, *best_);
   }
+  void merge(const Statistic& other) override {
+    if (const std::optional<Term>& best = same_kind(this, other).best_) consider(*best);
+  }
   void merge(Reader& in, std::int64_t count) override {
     if (count > 0) consider(read_term(in));
   }

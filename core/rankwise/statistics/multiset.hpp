@@ -42,6 +42,9 @@ class Multiset {
       out.count(entry.copies);
     }
   }
+  void merge(const Multiset& other) {
+    for (const Entry& entry : other.entries_) add(entry.item, entry.copies);
+  }
   /// Adds the `count` items that write() wrote, each of which read_item(in) reads.
   void merge(Reader& in, std::int64_t count, const auto& read_item) {
     while (count > 0) {

@@ -42,6 +42,7 @@ class Quantile final : public Statistic {
   }
   void clear() override { values_.clear(); }
   void write(Writer& out) const override { values_.write(out); }
+  void merge(const Statistic& other) override { values_.merge(same_kind(this, other).values_); }
   void merge(Reader& in, std::int64_t count) override {
     values_.merge(in, count, [](Reader& from) { return Value{read_term(from)}; });
   }

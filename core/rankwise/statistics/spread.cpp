@@ -35,6 +35,12 @@ class Spread final : public Statistic {
     squares_.write(out);
     squared_weights_.write(out);
   }
+  void merge(const Statistic& other) override {
+    const Spread& spread = same_kind(this, other);
+    first_.merge(spread.first_);
+    squares_.add(spread.squares_);
+    squared_weights_.add(spread.squared_weights_);
+  }
   void merge(Reader& in, std::int64_t count) override {
     first_.merge(in, count);
     squares_.merge(in);

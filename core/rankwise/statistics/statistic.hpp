@@ -59,7 +59,9 @@ class Statistic {
   virtual void add(const Elements& elements) = 0;
   virtual void clear() = 0;
   virtual void write(Writer& out) const = 0;
-  /// Adds a state that write() wrote after `count` elements.
+  /// Adds the state of another statistic of the same kind and parameter.
+  virtual void merge(const Statistic& other) = 0;
+  /// Adds a state that write() wrote after `count` elements, straight from its bytes.
   virtual void merge(Reader& in, std::int64_t count) = 0;
   /// The result over `count` elements, or nothing if there is none.
   virtual std::optional<Term> value(std::int64_t count) const = 0;
@@ -117,6 +119,12 @@ extern const KindFacts sum_facts, total_facts, mean_facts, min_facts, max_facts,
 
 const KindFacts& facts_of(Kind kind);
 std::optional<Kind> kind_numbered(std::int64_t number);
+
+/// For merge(), whose argument has the caller's own type.
+template <class S>
+const S& same_kind(const S* /*self*/, const Statistic& other) {
+  return static_cast<const S&>(other);
+}
 
 template <class S>
 std::unique_ptr<Statistic> make_statistic(double parameter) {

@@ -9,6 +9,7 @@ class Count final : public Statistic {
   void add(const Elements& /*elements*/) override {}
   void clear() override {}
   void write(Writer& /*out*/) const override {}
+  void merge(const Statistic& /*other*/) override {}
   void merge(Reader& /*in*/, std::int64_t /*count*/) override {}
   std::optional<Term> value(std::int64_t count) const override { return term_of_integer(count); }
 };
@@ -20,6 +21,7 @@ class Sum final : public Statistic {
   }
   void clear() override { sum_.clear(); }
   void write(Writer& out) const override { sum_.write(out); }
+  void merge(const Statistic& other) override { sum_.merge(same_kind(this, other).sum_); }
   void merge(Reader& in, std::int64_t /*count*/) override { sum_.merge(in); }
   std::optional<Term> value(std::int64_t /*count*/) const override { return sum_.value(); }
 
@@ -32,6 +34,7 @@ class Mean final : public Statistic {
   void add(const Elements& elements) override { state_.add(elements); }
   void clear() override { state_.clear(); }
   void write(Writer& out) const override { state_.write(out); }
+  void merge(const Statistic& other) override { state_.merge(same_kind(this, other).state_); }
   // Merging means is most of the work of a sync over many ranks.
   [[gnu::flatten]] void merge(Reader& in, std::int64_t count) override { state_.merge(in, count); }
   std::optional<Term> value(std::int64_t count) const override {
@@ -56,6 +59,10 @@ class Ratio final : public Statistic {
   void write(Writer& out) const override {
     above_.write(out);
     below_.write(out);
+  }
+  void merge(const Statistic& other) override {
+    above_.merge(same_kind(this, other).above_);
+    below_.merge(same_kind(this, other).below_);
   }
   void merge(Reader& in, std::int64_t /*count*/) override {
     above_.merge(in);

@@ -36,6 +36,12 @@ class WeightedSum {
     sum_.write(out);
     has_weights_ ? weight().write(out) : out.integer(0);
   }
+  void merge(const WeightedSum& other) {
+    sum_.merge(other.sum_);
+    unweighted_ += other.unweighted_;
+    has_weights_ = has_weights_ || other.has_weights_;
+    given_weight_.add(other.given_weight_);
+  }
   void merge(Reader& in, std::int64_t count) {
     sum_.merge(in);
     const std::strong_ordering sign = given_weight_.merge(in);
