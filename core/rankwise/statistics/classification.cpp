@@ -1,4 +1,5 @@
 #include <array>
+#include <map>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
@@ -9,6 +10,17 @@
 
 namespace rankwise {
 namespace detail {
+
+// Sparse, since the classes may be a whole vocabulary.
+struct ConfusionTable {
+  std::int64_t classes = 0;
+  std::map<std::pair<std::int64_t, std::int64_t>, double> cells;
+  std::map<std::int64_t, ClassScores> occurring;
+  ClassScores micro;
+  ClassScores macro;
+  ClassScores weighted;
+};
+
 namespace {
 
 double quotient_or_zero(const FixedPoint& above, const FixedPoint& below) {
@@ -26,8 +38,6 @@ struct Margins {
   FixedPoint labelled;
   FixedPoint predicted;
 };
-
-}  // namespace
 
 class Classification final : public Statistic {
  public:
@@ -67,19 +77,19 @@ class Classification final : public Statistic {
   std::optional<Term> value(std::int64_t /*count*/) const override { return std::nullopt; }
   Details details() const override {
     if (cells_.empty()) return {};
-    const auto result = std::make_shared<const Confusion>(confusion());
-    return {{{"accuracy", result->accuracy()},
-             {"precision_macro", result->macro_.precision},
-             {"recall_macro", result->macro_.recall},
-             {"f1_macro", result->macro_.f1},
-             {"precision_weighted", result->weighted_.precision},
-             {"recall_weighted", result->weighted_.recall},
-             {"f1_weighted", result->weighted_.f1}},
-            result};
+    const auto result = std::make_shared<const ConfusionTable>(table());
+    return {{{"accuracy", result->micro.f1},
+             {"precision_macro", result->macro.precision},
+             {"recall_macro", result->macro.recall},
+             {"f1_macro", result->macro.f1},
+             {"precision_weighted", result->weighted.precision},
+             {"recall_weighted", result->weighted.recall},
+             {"f1_weighted", result->weighted.f1}},
+            std::make_shared<const Confusion>(result)};
   }
 
  private:
-  using Scores = Confusion::Scores;
+  using Scores = ClassScores;
 
   static Scores scores_of(const Margins& margins) {
     return {.precision = quotient_or_zero(margins.correct, margins.predicted),
@@ -104,14 +114,14 @@ class Classification final : public Statistic {
     return mean;
   }
 
-  Confusion confusion() const {
-    Confusion result;
-    result.classes_ = classes_;
+  ConfusionTable table() const {
+    ConfusionTable result;
+    result.classes = classes_;
     std::map<std::int64_t, Margins> by_class;
     Margins all;
     for (const auto& [cell, weight] : cells_) {
       const auto [label, prediction] = cell;
-      result.cells_.emplace(cell, to_double(weight.value()));
+      result.cells.emplace(cell, to_double(weight.value()));
       for (Margins* margins : {&by_class[label], &all}) {
         margins->labelled.add(weight);
         if (label == prediction) margins->correct.add(weight);
@@ -119,11 +129,11 @@ class Classification final : public Statistic {
       by_class[prediction].predicted.add(weight);
     }
     all.predicted = all.labelled;
-    for (const auto& [number, margins] : by_class) result.occurring_[number] = scores_of(margins);
-    result.micro_ = scores_of(all);
-    result.macro_ = average(result.occurring_, [](std::int64_t) { return FixedPoint(term_one); });
-    result.weighted_ =
-        average(result.occurring_, [&](std::int64_t number) { return by_class[number].labelled; });
+    for (const auto& [number, margins] : by_class) result.occurring[number] = scores_of(margins);
+    result.micro = scores_of(all);
+    result.macro = average(result.occurring, [](std::int64_t) { return FixedPoint(term_one); });
+    result.weighted =
+        average(result.occurring, [&](std::int64_t number) { return by_class[number].labelled; });
     return result;
   }
 
@@ -131,35 +141,36 @@ class Classification final : public Statistic {
   std::map<std::pair<std::int64_t, std::int64_t>, FixedPoint> cells_;  // By label and prediction.
 };
 
+}  // namespace
+
 constexpr KindFacts classify_facts{"a classification", ResultType::float64,
                                    make_statistic<Classification>,
                                    Parameter{"classes", 1, limits::classes, /*whole=*/true}};
 
 }  // namespace detail
 
-Eigen::MatrixXd Confusion::matrix() const {
-  if (classes_ > limits::dense_classes) {
-    throw InputError(ErrorCode::limit_exceeded,
-                     detail::concat("A matrix of ", classes_, " classes is past the limit of ",
-                                    limits::dense_classes, ". Read the scores by class instead."));
-  }
-  const auto size = static_cast<Eigen::Index>(classes_);
-  Eigen::MatrixXd dense = Eigen::MatrixXd::Zero(size, size);
-  for (const auto& [cell, weight] : cells_)
-    dense(static_cast<Eigen::Index>(cell.first), static_cast<Eigen::Index>(cell.second)) = weight;
-  return dense;
+std::int64_t Confusion::classes() const { return table_->classes; }
+
+std::int64_t Confusion::dense_classes() const {
+  if (classes() <= limits::dense_classes) return classes();
+  throw InputError(ErrorCode::limit_exceeded,
+                   detail::concat("A matrix of ", classes(), " classes is past the limit of ",
+                                  limits::dense_classes, ". Read the scores by class instead."));
 }
 
-Eigen::VectorXd Confusion::by_class(double Scores::* score) const {
-  Eigen::VectorXd dense = Eigen::VectorXd::Zero(static_cast<Eigen::Index>(classes_));
-  for (const auto& [number, scores] : occurring_)
-    dense(static_cast<Eigen::Index>(number)) = scores.*score;
-  return dense;
+void Confusion::fill_matrix(double* zeros, std::int64_t row_stride,
+                            std::int64_t column_stride) const {
+  for (const auto& [cell, weight] : table_->cells)
+    zeros[(cell.first * row_stride) + (cell.second * column_stride)] = weight;
+}
+
+void Confusion::fill_by_class(double* zeros, double Scores::* score) const {
+  for (const auto& [number, scores] : table_->occurring) zeros[number] = scores.*score;
 }
 
 const Confusion::Scores& Confusion::averaged(Average average) const {
-  if (average == Average::micro) return micro_;
-  return average == Average::macro ? macro_ : weighted_;
+  if (average == Average::micro) return table_->micro;
+  return average == Average::macro ? table_->macro : table_->weighted;
 }
 
 }  // namespace rankwise

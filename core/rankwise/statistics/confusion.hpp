@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <map>
+#include <memory>
 #include <utility>
 
 #include <Eigen/Core>
@@ -9,8 +9,14 @@
 namespace rankwise {
 
 namespace detail {
-class Classification;
-}
+struct ConfusionTable;
+struct ClassScores {
+  double precision = 0;
+  double recall = 0;
+  double f1 = 0;
+  double support = 0;
+};
+}  // namespace detail
 
 enum class Average : std::uint8_t {
   /// Over all samples at once, which comes to the accuracy.
@@ -24,10 +30,22 @@ enum class Average : std::uint8_t {
 /// The result of classify(). It follows scikit-learn, with 0 where that would divide by zero.
 class Confusion {
  public:
-  std::int64_t classes() const { return classes_; }
+  explicit Confusion(std::shared_ptr<const detail::ConfusionTable> table)
+      : table_(std::move(table)) {}
+  // A move copies, so that no Confusion is ever empty.
+  Confusion(const Confusion&) = default;
+  Confusion& operator=(const Confusion&) = default;
+  ~Confusion() = default;
+
+  std::int64_t classes() const;
   /// Entry (label, prediction) is the number, or the weight, of such samples.
-  Eigen::MatrixXd matrix() const;
-  double accuracy() const { return micro_.f1; }
+  Eigen::MatrixXd matrix() const {
+    const auto size = static_cast<Eigen::Index>(dense_classes());
+    Eigen::MatrixXd dense = Eigen::MatrixXd::Zero(size, size);
+    fill_matrix(dense.data(), dense.rowStride(), dense.colStride());
+    return dense;
+  }
+  double accuracy() const { return f1(Average::micro); }
 
   /// For each class. Its support is the number, or the weight, of the samples with its label.
   Eigen::VectorXd support() const { return by_class(&Scores::support); }
@@ -40,26 +58,21 @@ class Confusion {
   double f1(Average average) const { return averaged(average).f1; }
 
  private:
-  friend detail::Classification;
+  using Scores = detail::ClassScores;
 
-  struct Scores {
-    double precision = 0;
-    double recall = 0;
-    double f1 = 0;
-    double support = 0;
-  };
-
-  Confusion() = default;
-  Eigen::VectorXd by_class(double Scores::* score) const;
+  // How Eigen allocates depends on compiler flags, and the caller's may differ from the library's.
+  // So Eigen objects are made only here, in the caller's code, and the library just fills them.
+  Eigen::VectorXd by_class(double Scores::* score) const {
+    Eigen::VectorXd dense = Eigen::VectorXd::Zero(static_cast<Eigen::Index>(classes()));
+    fill_by_class(dense.data(), score);
+    return dense;
+  }
+  std::int64_t dense_classes() const;
+  void fill_matrix(double* zeros, std::int64_t row_stride, std::int64_t column_stride) const;
+  void fill_by_class(double* zeros, double Scores::* score) const;
   const Scores& averaged(Average average) const;
 
-  std::int64_t classes_ = 0;
-  // Sparse, since the classes may be a whole vocabulary.
-  std::map<std::pair<std::int64_t, std::int64_t>, double> cells_;
-  std::map<std::int64_t, Scores> occurring_;
-  Scores micro_;
-  Scores macro_;
-  Scores weighted_;
+  std::shared_ptr<const detail::ConfusionTable> table_;
 };
 
 }  // namespace rankwise
