@@ -28,9 +28,10 @@ std::int64_t count_rows(const View& part, std::int64_t samples) {
 }  // namespace
 
 Indices PlanLedger::remaining(const Plan& plan, const RowSet& done) {
-  if (!plan.order_) return done.absent(plan.size());
+  const auto& order = sharding_of(plan).order;
+  if (!order) return done.absent(plan.size());
   Indices ids;
-  for (const std::int64_t id : *plan.order_) {
+  for (const std::int64_t id : *order) {
     if (!done.contains(id)) ids.push_back(id);
   }
   return ids;
@@ -110,12 +111,12 @@ void PlanLedger::mark_replicas(std::span<Steps> all) {
 }
 
 std::int64_t PlanLedger::real_slots(int shard, std::int64_t step) const {
-  return std::clamp<std::int64_t>(plan_.layout(shard).share - (step * plan_.batch_size_), 0,
+  return std::clamp<std::int64_t>(sharding_.layout(shard).share - (step * sharding_.batch_size), 0,
                                   plan_.batch_size(shard, step));
 }
 
 std::int64_t PlanLedger::slots_taken(const Steps& steps) const {
-  return std::min(steps.end_step * plan_.batch_size_, plan_.layout(steps.shard).slots);
+  return std::min(steps.end_step * sharding_.batch_size, sharding_.layout(steps.shard).slots);
 }
 
 void PlanLedger::write(Writer& out) const {
@@ -173,7 +174,7 @@ Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
   selection.replicas.clear();
   for (const Steps& steps : all) {
     selection.replicas.push_back(steps.replica);
-    const Layout layout = plan_.layout(steps.shard);
+    const Layout layout = sharding_.layout(steps.shard);
     if (slots_taken(steps) < std::min(layout.slots, layout.share))
       selection.unfinished_ranks.push_back(steps.rank);
   }
@@ -211,7 +212,7 @@ Selection PlanLedger::select_by_counting(std::span<const Steps> all,
   std::vector<Layout> seen;  // Each with the slots that were taken and hold no filler.
   std::int64_t samples = 0;
   for (const Steps& steps : all) {
-    Layout layout = plan_.layout(steps.shard);
+    Layout layout = sharding_.layout(steps.shard);
     layout.slots = steps.replica ? 0 : std::min(slots_taken(steps), layout.share);
     samples += layout.slots;
     selection.repeats += slots_taken(steps) - layout.slots;
@@ -225,7 +226,7 @@ Selection PlanLedger::select_by_counting(std::span<const Steps> all,
   // Slot by slot, so that neighbouring ids arrive together and the set stays small.
   for (std::int64_t slot = 0; !seen.empty(); ++slot) {
     std::erase_if(seen, [slot](const Layout& layout) { return layout.slots <= slot; });
-    for (const Layout& layout : seen) selection.rows.add(plan_.id_at(layout.position(slot)), 0);
+    for (const Layout& layout : seen) selection.rows.add(sharding_.id_at(layout.position(slot)), 0);
   }
   return selection;
 }

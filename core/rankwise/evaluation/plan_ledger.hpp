@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "rankwise/evaluation/ledger.hpp"
-#include "rankwise/sharding/plan.hpp"
+#include "rankwise/sharding/sharding.hpp"
 
 namespace rankwise::detail {
 
@@ -16,13 +16,13 @@ namespace rankwise::detail {
 class PlanLedger final : public Ledger {
  public:
   /// `shard` is the rank in the plan whose batches this one takes.
-  PlanLedger(Plan plan, int shard) : plan_(std::move(plan)), mine_{.shard = shard} {}
+  PlanLedger(const Plan& plan, int shard) : plan_(plan), mine_{.shard = shard} {}
 
   /// The ids that `done` lacks, in the plan's order.
   static Indices remaining(const Plan& plan, const RowSet& done);
-  static bool is_resumed(const Plan& plan) { return plan.remaining_ != nullptr; }
+  static bool is_resumed(const Plan& plan) { return sharding_of(plan).remaining != nullptr; }
   static Plan resumed(const Plan& plan, const RowSet& done) {
-    return plan.over(remaining(plan, done));
+    return sharding_of(plan).over(remaining(plan, done));
   }
 
   BatchSpan open_batch(const View* ids, const View* part) override;
@@ -64,6 +64,7 @@ class PlanLedger final : public Ledger {
   Selection select_by_counting(std::span<const Steps> all, const SelectOptions& options) const;
 
   Plan plan_;
+  const Sharding& sharding_ = sharding_of(plan_);
   Steps mine_;
   std::int64_t batches_opened_ = 0;
   std::int64_t live_rows_ = 0;

@@ -6,9 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "rankwise/data/indices.hpp"
 #include "rankwise/data/view.hpp"
-#include "rankwise/sharding/layout.hpp"
 
 namespace rankwise {
 
@@ -63,9 +61,12 @@ struct Slot {
   friend bool operator==(const Slot&, const Slot&) = default;
 };
 
+class Plan;
+
 namespace detail {
-class PlanLedger;
-}
+struct Sharding;
+const Sharding& sharding_of(const Plan& plan);
+}  // namespace detail
 
 /// A sampler's arithmetic: which sample each rank sees in each slot of each batch. Any question
 /// about one slot takes constant time, and only a shuffle takes memory.
@@ -80,8 +81,13 @@ class Plan {
   /// Each rank takes one stretch of the samples, with no padding.
   static Plan contiguous(std::int64_t size, const ContiguousOptions& options);
 
-  std::int64_t size() const { return size_; }
-  int world_size() const { return world_size_; }
+  // A move copies, so that no Plan is ever empty.
+  Plan(const Plan&) = default;
+  Plan& operator=(const Plan&) = default;
+  ~Plan() = default;
+
+  std::int64_t size() const;
+  int world_size() const;
 
   /// How many batches the rank has.
   std::int64_t steps(int rank) const;
@@ -92,32 +98,16 @@ class Plan {
   std::vector<std::int64_t> batch(int rank, std::int64_t step) const;
   std::vector<std::vector<std::int64_t>> batches(int rank) const;
 
-  /// The call that made the plan, with a checksum in place of the order.
-  friend std::string to_string(const Plan& plan) { return plan.description_; }
-
  private:
-  friend detail::PlanLedger;
+  friend detail::Sharding;
+  friend const detail::Sharding& detail::sharding_of(const Plan& plan);
 
-  enum class Dealing : std::uint8_t { by_sample, by_batch, balanced_stretches, equal_stretches };
-  enum class Tail : std::uint8_t { kept, padded, dropped };
+  explicit Plan(detail::Sharding sharding);
 
-  Plan(const char* name, std::int64_t size, std::int64_t batch_size, int world_size,
-       const std::optional<View>& order);
-  void describe(const char* name, bool value);
-  /// The same sampler, over these ids alone and in their order.
-  Plan over(Indices remaining) const;
-  detail::Layout layout(int rank) const;
-  std::int64_t id_at(std::int64_t position) const;
-
-  std::int64_t size_;
-  std::int64_t batch_size_;  // Of one rank.
-  int world_size_;
-  Dealing dealing_ = Dealing::by_sample;
-  Tail tail_ = Tail::kept;  // What happens to a last round that cannot serve all ranks.
-  bool drop_short_batch_ = false;
-  std::shared_ptr<const std::vector<std::int64_t>> order_;
-  std::shared_ptr<const Indices> remaining_;  // In a resumed evaluation it takes the order's place.
-  std::string description_;
+  std::shared_ptr<const detail::Sharding> sharding_;
 };
+
+/// The call that made the plan, with a checksum in place of the order.
+std::string to_string(const Plan& plan);
 
 }  // namespace rankwise
