@@ -19,11 +19,11 @@ class Indices {
  public:
   using Iterator = detail::IndexIterator<Indices, std::int64_t>;
 
-  std::int64_t size() const { return size_; }
-  bool empty() const { return size_ == 0; }
+  std::int64_t size() const { return empty() ? 0 : end_; }
+  bool empty() const { return runs_.empty(); }
   std::int64_t operator[](std::int64_t index) const;
   Iterator begin() const { return {this, 0}; }
-  Iterator end() const { return {this, size_}; }
+  Iterator end() const { return {this, size()}; }
   std::vector<std::int64_t> to_vector() const { return {begin(), end()}; }
 
   friend bool operator==(const Indices& left, const Indices& right) {
@@ -43,6 +43,7 @@ class Indices {
     std::int64_t cycle = 0;    // If set, it goes round that many of cycles_, from index `first`.
   };
 
+  void add_run(const Run& run, std::int64_t count);
   // Adds first, first + step, and so on: `count` numbers in all.
   void push_back_run(std::int64_t first, std::int64_t step, std::int64_t count);
   // The ids and the parts of `samples` consecutive samples with the same parts.
@@ -51,7 +52,7 @@ class Indices {
 
   std::vector<Run> runs_;
   std::vector<std::int64_t> cycles_;
-  std::int64_t size_ = 0;
+  std::int64_t end_ = 0;  // Of the last run. A move leaves it behind.
 };
 
 }  // namespace rankwise

@@ -74,14 +74,15 @@ void View::await_transfer() const {
 }
 
 View View::operator[](std::int64_t index) const {
-  if (shape_.empty() || index < 0 || index >= shape_[0]) {
+  if (shape().empty() || index < 0 || index >= shape_[0]) {
     throw InputError(ErrorCode::invalid_argument,
                      concat("An array of shape ", to_string(shape_), " has no entry ", index,
                             ". Use an index within its first dimension."));
   }
   const auto element_size = static_cast<std::int64_t>(size_of(dtype_));
   View entry(size_ > 0 ? data_ + (index * strides_[0] * element_size) : nullptr, dtype_,
-             Shape(std::span(shape_).subspan(1)), Shape(std::span(strides_).subspan(1)), owner_);
+             Shape(std::span(shape_).subspan(1)), Shape(std::span(strides_).subspan(1)),
+             owner_.memory);
   entry.transfer_ = transfer_;
   return entry;
 }
@@ -100,7 +101,7 @@ void View::require_dtype(DType wanted) const {
 }
 
 void View::require_one_element() const {
-  if (size_ == 1) return;
+  if (size() == 1) return;
   throw InputError(ErrorCode::invalid_shape, concat("item() needs one element, but the shape is ",
                                                     to_string(shape_), ". Use to_vector()."));
 }

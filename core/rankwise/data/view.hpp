@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "rankwise/base/error.hpp"
 #include "rankwise/data/dtype.hpp"
 #include "rankwise/data/shape.hpp"
 #include "rankwise/data/transfer.hpp"
@@ -38,7 +39,8 @@ concept ElementRange = !Adapted<R> && std::ranges::contiguous_range<R> &&
 /// A read-only, strided array of numbers. Numbers, vectors, spans, braced lists, Eigen objects and
 /// tensors all convert to one.
 ///
-/// A view borrows a named array, which must outlive it. It keeps a temporary container alive.
+/// A view borrows a named array, which must outlive it. It keeps a temporary container alive. If
+/// such a view is moved from, its elements go along, and using it raises invalid_argument.
 class View {
  public:
   /// Strides count elements, and may be zero or negative. `owner` lives as long as the view.
@@ -68,16 +70,17 @@ class View {
       : View(detail::ViewAdapter<std::remove_cvref_t<T>>::view(std::forward<T>(array))) {}
 
   DType dtype() const { return dtype_; }
-  const Shape& shape() const { return shape_; }
+  const Shape& shape() const { return checked().shape_; }
   const Shape& strides() const { return strides_; }
   /// The number of elements.
-  std::int64_t size() const { return size_; }
+  std::int64_t size() const { return checked().size_; }
   const std::byte* data() const {
+    checked();
     if (transfer_ != nullptr) await_transfer();
     return data_ != nullptr ? data_ : scalar_.data();
   }
   /// Null unless the view came from a device.
-  Transfer* transfer() const { return transfer_; }
+  Transfer* transfer() const { return checked().transfer_; }
 
   /// One entry of the first dimension.
   View operator[](std::int64_t index) const;
@@ -87,7 +90,7 @@ class View {
   std::vector<T> to_vector() const {
     require_dtype(detail::DTypeOf<T>::value);
     using Stored = std::conditional_t<std::same_as<T, bool>, std::uint8_t, T>;
-    std::vector<Stored> elements(static_cast<std::size_t>(size_));
+    std::vector<Stored> elements(static_cast<std::size_t>(size()));
     copy_to(elements.data());
     if constexpr (std::same_as<T, bool>) {
       return std::vector<bool>(elements.begin(), elements.end());
@@ -105,6 +108,28 @@ class View {
   void copy_to(void* target) const;
 
  private:
+  // Remembers that it was moved from, if it held anything.
+  struct Owner {
+    Owner() = default;
+    explicit Owner(std::shared_ptr<const void> held) : memory(std::move(held)) {}
+    Owner(const Owner&) = default;
+    Owner(Owner&& other) noexcept { *this = std::move(other); }
+    Owner& operator=(const Owner&) = default;
+    Owner& operator=(Owner&& other) noexcept {
+      gone = std::exchange(other.gone, other.gone || other.memory != nullptr);
+      memory = std::exchange(other.memory, nullptr);
+      return *this;
+    }
+    ~Owner() = default;
+
+    std::shared_ptr<const void> memory;
+    bool gone = false;
+  };
+
+  const View& checked() const {
+    if (owner_.gone) detail::raise_moved_from("View");
+    return *this;
+  }
   template <class R>
   static View of_range(R&& range) {
     if constexpr (std::ranges::borrowed_range<R>) {
@@ -113,7 +138,7 @@ class View {
     } else {
       auto owned = std::make_shared<std::remove_cvref_t<R>>(std::forward<R>(range));
       View view = of_range(*owned);
-      view.owner_ = std::move(owned);
+      view.owner_.memory = std::move(owned);
       return view;
     }
   }
@@ -127,7 +152,7 @@ class View {
   std::int64_t size_ = 1;
   Shape shape_;
   Shape strides_;
-  std::shared_ptr<const void> owner_;
+  Owner owner_;
   Transfer* transfer_ = nullptr;  // It is the owner too.
 };
 

@@ -41,6 +41,11 @@ class Keys {
   Keys(std::initializer_list<const char*> texts)
       : Keys(detail::KeyTexts(texts.begin(), texts.end()), /*listed=*/true) {}
 
+  // A move copies, since the numbers mean nothing without their texts.
+  Keys(const Keys&) = default;
+  Keys& operator=(const Keys&) = default;
+  ~Keys() = default;
+
  private:
   friend class Recorder;
 

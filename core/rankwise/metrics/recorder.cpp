@@ -13,23 +13,23 @@ using detail::Kind;
 using detail::quote;
 
 const View* checked_companion(std::string_view role, const std::optional<View>& companion,
-                              std::string_view name, const View& values) {
+                              std::string_view name, const Shape& values) {
   if (!companion) return nullptr;
-  if (detail::starts_with(values.shape(), companion->shape())) return &*companion;
+  if (detail::starts_with(values, companion->shape())) return &*companion;
   throw InputError(
       ErrorCode::invalid_shape,
       concat("The ", role, " of ", quote(name), " has shape ", to_string(companion->shape()),
-             ", and its values ", to_string(values.shape()), ". Give a scalar, or a ", role,
+             ", and its values ", to_string(values), ". Give a scalar, or a ", role,
              " shaped like the values' leading dimensions."));
 }
 
-void check_keys(const View& keys, std::string_view name, const View& values) {
+void check_keys(const View& keys, std::string_view name, const Shape& values) {
   if (keys.dtype() != DType::boolean)
     detail::require_integers(keys, concat("keys of ", quote(name)));
-  if (keys.shape().size() <= 1 && detail::starts_with(values.shape(), keys.shape())) return;
+  if (keys.shape().size() <= 1 && detail::starts_with(values, keys.shape())) return;
   throw InputError(ErrorCode::invalid_shape,
                    concat("The keys of ", quote(name), " have shape ", to_string(keys.shape()),
-                          ", and its values ", to_string(values.shape()),
+                          ", and its values ", to_string(values),
                           ". Give one key, or one for each entry of the first dimension."));
 }
 
@@ -57,7 +57,8 @@ void Recorder::check_and_record(Kind kind, std::string_view name, const View& va
                                 const Options& options, double parameter, const View* partners) {
   detail::check_name(name, "metric");
   check_parameter(kind, parameter, name);
-  const View& samples = partners != nullptr ? *partners : values;
+  // Reading the shape refuses a view that was moved from, before anything is recorded.
+  const Shape& samples = (partners != nullptr ? *partners : values).shape();
   const View* const mask = checked_companion("mask", options.mask, name, samples);
   const View* weight = nullptr;
   if constexpr (requires { options.weight; })
