@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(rankwise VERSION 0.1.0 LANGUAGES CXX)
+file(STRINGS core/rankwise/version.hpp version REGEX "^#define RANKWISE_VERSION_")
+list(TRANSFORM version REPLACE "[^0-9]" "")
+list(JOIN version . version)
+project(rankwise VERSION ${version} LANGUAGES CXX)
 
 option(RANKWISE_TORCH "Build the LibTorch backend" OFF)
 option(RANKWISE_MPI "Build the MPI backend" OFF)

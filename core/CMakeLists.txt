@@ -1,5 +1,6 @@
 add_library(rankwise_core
   rankwise/base/error.cpp
+  rankwise/base/rope.cpp
   rankwise/base/snapshot.cpp
   rankwise/base/text.cpp
   rankwise/base/wire.cpp
@@ -13,15 +14,19 @@ add_library(rankwise_core
   rankwise/data/dtype.cpp
   rankwise/data/elements.cpp
   rankwise/data/indices.cpp
+  rankwise/data/object_wire.cpp
   rankwise/data/padding.cpp
+  rankwise/data/row_slices.cpp
+  rankwise/data/row_store.cpp
   rankwise/data/rows.cpp
-  rankwise/data/rows_wire.cpp
+  rankwise/data/schema.cpp
   rankwise/data/shape.cpp
   rankwise/data/view.cpp
   rankwise/sharding/plan.cpp
   rankwise/protocol/channel.cpp
   rankwise/protocol/frame.cpp
   rankwise/protocol/group.cpp
+  rankwise/protocol/guard.cpp
   rankwise/protocol/request.cpp
   rankwise/statistics/auroc.cpp
   rankwise/statistics/classification.cpp
@@ -42,10 +47,14 @@ add_library(rankwise_core
   rankwise/evaluation/assembly.cpp
   rankwise/evaluation/batch.cpp
   rankwise/evaluation/evaluation.cpp
+  rankwise/evaluation/format1/python_fields.cpp
+  rankwise/evaluation/format1/python_json.cpp
   rankwise/evaluation/id_ledger.cpp
+  rankwise/evaluation/messages.cpp
   rankwise/evaluation/plan_ledger.cpp
   rankwise/evaluation/progress.cpp
   rankwise/evaluation/result.cpp
+  rankwise/evaluation/roster.cpp
   rankwise/evaluation/round.cpp
   rankwise/evaluation/row_fields.cpp
   rankwise/evaluation/row_metrics.cpp

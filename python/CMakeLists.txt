@@ -4,11 +4,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(rankwise_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
-  src/evaluation.cpp src/group.cpp src/metrics.cpp src/module.cpp src/padding.cpp src/parcel.cpp
-  src/plan.cpp src/training.cpp src/values.cpp)
+  src/errors.cpp src/evaluation.cpp src/group.cpp src/metrics.cpp src/module.cpp src/objects.cpp
+  src/padding.cpp src/plan.cpp src/rows.cpp src/training.cpp src/values.cpp)
 rankwise_warnings(rankwise_python)
 target_include_directories(rankwise_python PRIVATE ${PROJECT_SOURCE_DIR}/backends/common)
-target_compile_definitions(rankwise_python PRIVATE RANKWISE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(rankwise_python PRIVATE rankwise::sim)
 if(LINUX)
   # A trainer may load another copy of the core, which must not mix with this one.

@@ -27,9 +27,10 @@ endif()
 
 if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(core_tests
-    SOURCES core/block_sum_test.cpp core/exact_sum_test.cpp core/metrics_test.cpp core/padding_test.cpp core/plan_test.cpp
-      core/row_set_test.cpp core/statistics_test.cpp core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp
-    SUITES block_sums exact_sum metrics padding plans row_set statistics values wire sim_stepped)
+    SOURCES core/block_sum_test.cpp core/exact_sum_test.cpp core/metrics_test.cpp core/moved_from_test.cpp
+      core/padding_test.cpp core/plan_test.cpp core/records_test.cpp core/row_set_test.cpp core/statistics_test.cpp
+      core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp
+    SUITES block_sums exact_sum metrics moves padding plans records row_set statistics values wire sim_stepped)
 
   rankwise_test_program(sweep_tests ${long_runs}
     SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)

@@ -14,6 +14,7 @@
 #include "rankwise/base/error.hpp"
 #include "rankwise/metrics/recorder.hpp"
 #include "rankwise/protocol/group.hpp"
+#include "rankwise/protocol/guard.hpp"
 
 namespace rankwise::python {
 
@@ -22,7 +23,9 @@ using namespace nb::literals;
 
 using MaybeInt = std::optional<std::int64_t>;
 
+void bind_errors();
 void bind_values(nb::module_& module);
+void bind_rows(nb::module_& module);
 void bind_padding(nb::module_& module);
 void bind_group(nb::module_& module);
 void bind_metrics(nb::module_& module);
@@ -39,6 +42,13 @@ std::size_t choose(std::string_view option, std::string_view word,
 inline Nan nan_of(std::string_view word) {
   return static_cast<Nan>(choose("nan", word, {"propagate", "skip"}));
 }
+
+/// A Python exception as the core would have thrown it.
+std::exception_ptr to_exception(nb::handle error);
+detail::ErrorIdentity identify(nb::handle error);
+/// For a Python exception on its way out of the core, such as a sink's. If the core has told the
+/// other ranks of it, a guard in Python must not tell them again.
+void keep_identity(const Group& group, const nb::python_error& error);
 
 /// Ctrl-C and the like, on their way through the core, which would take any std::exception from a
 /// transport for a failure of the network.
@@ -69,8 +79,6 @@ class PyGroup {
   explicit PyGroup(Group group) : state_(std::make_shared<State>(State{std::move(group)})) {}
 
   const Group& core() const { return state_->group; }
-  /// Whether the other ranks have had the error with this message too.
-  bool agreed_on(std::string_view message) const { return state_->agreed_error == message; }
 
   /// Runs a collective call without the GIL.
   template <class Call>
@@ -79,8 +87,8 @@ class PyGroup {
     try {
       const nb::gil_scoped_release released;
       return call();
-    } catch (const AgreedError& error) {
-      state_->agreed_error = error.what();
+    } catch (const nb::python_error& error) {
+      keep_identity(core(), error);
       throw;
     }
   }
@@ -89,7 +97,6 @@ class PyGroup {
   struct State {
     Group group;
     bool in_use = false;
-    std::optional<std::string> agreed_error{};
   };
   std::shared_ptr<State> state_;
 };

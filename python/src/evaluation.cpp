@@ -5,8 +5,6 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/shared_ptr.h>
 
-#include "rankwise/evaluation/progress.hpp"
-
 #include "values.hpp"
 
 namespace rankwise::python {
@@ -14,16 +12,11 @@ namespace {
 
 using Name = std::string_view;
 using PyEvaluation = Guarded<Evaluation>;
-using RaggedFields = std::map<std::string, Ragged>;
-using Sink = nb::typed<nb::callable, void(Array, Array, RaggedFields)>;
+using Sink = nb::typed<nb::callable, void(Array, Array, Fields::Map)>;
 
 Array to_array(const Indices& indices) { return to_dense(indices.to_vector()).second; }
 
-RaggedFields to_python(const Fields& fields) {
-  RaggedFields ragged;
-  for (const auto& [name, rows] : fields) ragged.emplace(name, to_ragged(rows));
-  return ragged;
-}
+Fields::Map to_python(const Fields& fields) { return {fields.begin(), fields.end()}; }
 
 class PyBatch final : public PyRecorder {
  public:
@@ -37,24 +30,9 @@ class PyBatch final : public PyRecorder {
   bool& in_use() override { return evaluation_->in_use(); }
   std::int64_t size() const { return batch_.size(); }
 
-  // All columns are checked before any is kept, so that a bad one leaves no trace of the others.
-  void collect(const std::map<std::string, Column>& columns) {
+  void collect(Name name, const Rows& rows) {
     const InUse guard(in_use());
-    std::vector<std::function<void()>> keeps;
-    for (const auto& [name, column] : columns) {
-      const auto keep = [&](auto entries) {
-        detail::BatchAccess::check_field(batch_, name, entries);
-        keeps.emplace_back([this, &name, all = std::move(entries)] { batch_.collect(name, all); });
-      };
-      if (column.first == "array") {
-        keep(view_of(column.second));
-      } else if (column.first == "arrays") {
-        keep(views_of(column.second));
-      } else {
-        keep(rows_of(column));
-      }
-    }
-    for (const auto& keep : keeps) keep();
+    batch_.collect(name, rows);
   }
 
  private:
@@ -85,7 +63,7 @@ void bind_result(nb::module_& module) {
       .def_ro("repeats", &Coverage::repeats)
       .def_ro("complete", &Coverage::complete)
       .def("missing", [](const Coverage& self) { return self.missing; });
-  // Each gives a copy, so that the result, with its rows, need not stay.
+  // Each gives a copy, so that the result need not stay.
   nb::class_<Result>(module, "EvaluationResult")
       .def("metrics", [](const Result& self) { return self.metrics; })
       .def("ids", [](const Result& self) { return self.ids; })
@@ -127,7 +105,7 @@ void bind_evaluation(nb::module_& module) {
       .def(
           "load",
           [](PyEvaluation& self, const nb::bytes& snapshot) {
-            self.local([&](Evaluation& all) { all.load(span_of(snapshot)); });
+            self.local([&](Evaluation& all) { all.load_from_python(span_of(snapshot)); });
           },
           "snapshot"_a)
       .def(
@@ -147,16 +125,7 @@ void bind_evaluation(nb::module_& module) {
       .def(nb::init<std::shared_ptr<PyEvaluation>, const Values&, const Values&>(), "evaluation"_a,
            "ids"_a.none(), "part"_a.none())
       .def("__len__", &PyBatch::size, "The number of rows, filler included.");
-  module.def(
-      "fields_in",
-      [](const nb::bytes& snapshot) {
-        std::vector<std::string> names;
-        for (const auto& field : detail::Progress::of_snapshot(span_of(snapshot)).field_types())
-          names.push_back(field.first);
-        return names;
-      },
-      "snapshot"_a);
-  module.def("collect", &PyBatch::collect, "batch"_a, "columns"_a);
+  module.def("collect", &PyBatch::collect, "batch"_a, "name"_a, "rows"_a);
 }
 
 }  // namespace rankwise::python

@@ -1,19 +1,13 @@
 #include <cmath>
 
-#include <nanobind/stl/map.h>
-
 #include "rankwise/base/text.hpp"
-#include "rankwise/protocol/gather.hpp"
+#include "rankwise/protocol/channel.hpp"
 #include "rankwise/sim/threads.hpp"
 
-#include "parcel.hpp"
 #include "values.hpp"
 
 namespace rankwise::python {
 namespace {
-
-using Columns = std::map<std::string, Column>;
-using Joined = std::pair<std::map<std::string, Ragged>, std::vector<std::int64_t>>;
 
 // A memoryview that ends with this object, even if a traceback still holds it.
 class Loan {
@@ -63,20 +57,11 @@ class PyTransport final : public Transport {
       return {static_cast<const std::byte*>(buffer->buf), static_cast<std::size_t>(buffer->len)};
     } catch (nb::python_error& error) {
       if (!error.matches(PyExc_Exception)) throw Interrupt{std::move(error)};
-      raise_failure(error.value());
+      std::rethrow_exception(to_exception(error.value()));
     }
   }
 
  private:
-  [[noreturn]] static void raise_failure(nb::handle error) {
-    const std::string message = nb::str(error).c_str();
-    if (!nb::isinstance(error, nb::module_::import_("rankwise._errors").attr("TransportError")))
-      throw std::runtime_error(nb::inst_name(error).c_str() + (": " + message));
-    const bool absent = nb::cast<std::string>(error.attr("code")) == "rank_absent";
-    throw TransportError(absent ? ErrorCode::rank_absent : ErrorCode::transport_failed, message,
-                         nb::cast<std::vector<int>>(error.attr("ranks")));
-  }
-
   int rank_;
   int size_;
   bool borrows_;  // It keeps no hold on a frame, which therefore need not be copied.
@@ -96,34 +81,33 @@ GroupOptions checked_options(double timeout, double fail_timeout, std::size_t ba
   return options;
 }
 
-Rows pack_columns(const Columns& columns) {
-  NamedRows lists;
-  for (const auto& [name, column] : columns) lists.emplace(name, rows_of(column));
-  return pack(std::move(lists));
+std::pair<Rows, std::vector<std::int64_t>> gather(const PyGroup& group, const Rows& rows,
+                                                  std::string_view label, MaybeInt step) {
+  Gathered all = group.collective([&] { return group.core().gather(rows, {label, step}); });
+  return {std::move(all.rows), std::move(all.counts)};
 }
 
-Joined to_python(Unpacked unpacked) {
-  Joined joined{{}, unpacked.counts};
-  for (auto& [name, rows] : unpacked.lists) joined.first.emplace(name, to_ragged(std::move(rows)));
-  return joined;
+Rows broadcast(const PyGroup& group, const Rows& rows, int root, std::string_view label,
+               MaybeInt step) {
+  return group.collective([&] { return group.core().broadcast(rows, {root, label, step}); });
 }
 
-Joined gather(const PyGroup& group, const Columns& columns, std::string_view label, MaybeInt step) {
-  Rows mine = pack_columns(columns);
-  return to_python(group.collective([&] {
-    auto gathering =
-        detail::gather_in_place(group.core(), std::exchange(mine, {}), {label, step}, unpack);
-    return detail::run_blocking(std::move(gathering));
-  }));
+// `start` is given where a guard reports the error, and not where the user does.
+void fail(const PyGroup& group, const nb::bytes& cause, nb::handle error,
+          std::optional<std::uint64_t> start) {
+  const std::string text(cause.c_str(), cause.size());
+  const detail::ErrorIdentity identity = identify(error);
+  group.collective([&] {
+    detail::run_blocking(start ? detail::report_if_news(group.core(), *start, text, identity)
+                               : detail::report_failure(group.core(), text, identity));
+  });
 }
 
-Joined broadcast(const PyGroup& group, const Columns& columns, int root, std::string_view label,
-                 MaybeInt step) {
-  const Rows mine = columns.empty() ? Rows() : pack_columns(columns);
-  return to_python(group.collective([&] {
-    const Rows rows = group.core().broadcast(mine, {root, label, step});
-    return unpack(std::array{detail::RowsAccess::lend(rows)});
-  }));
+std::size_t find_root_cause(const std::vector<nb::object>& raised) {
+  std::vector<std::exception_ptr> errors;
+  errors.reserve(raised.size());
+  for (const nb::object& error : raised) errors.push_back(to_exception(error));
+  return detail::find_root_cause(errors);
 }
 
 void run_ranks(int world_size, const nb::typed<nb::callable, void(PyGroup)>& program) {
@@ -145,6 +129,11 @@ bool vote(const PyGroup& group, nb::handle mine, std::string_view label, MaybeIn
 void bind_group(nb::module_& module) {
   nb::class_<GroupOptions>(module, "GroupOptions")
       .def(nb::new_(&checked_options), "timeout"_a, "fail_timeout"_a, "backlog_bytes"_a);
+  const GroupOptions defaults;
+  module.attr("default_timeout") = std::chrono::duration<double>(defaults.timeout).count();
+  module.attr("default_fail_timeout") =
+      std::chrono::duration<double>(defaults.fail_timeout).count();
+  module.attr("default_backlog_bytes") = defaults.backlog_bytes;
 
   nb::class_<PyGroup> group(module, "Group");
   group.def(nb::init<const PyGroup&>(), "other"_a)
@@ -172,17 +161,14 @@ void bind_group(nb::module_& module) {
   module.def(
       "list_ranks", [](const std::vector<int>& ranks) { return detail::list_ranks(ranks); },
       "ranks"_a);
-  module.def("gather", &gather, "group"_a, "columns"_a, "label"_a, "step"_a.none());
-  module.def("broadcast", &broadcast, "group"_a, "columns"_a, "root"_a, "label"_a, "step"_a.none());
+  module.def("gather", &gather, "group"_a, "rows"_a, "label"_a, "step"_a.none());
+  module.def("broadcast", &broadcast, "group"_a, "rows"_a, "root"_a, "label"_a, "step"_a.none());
+  module.def("fail", &fail, "group"_a, "cause"_a, "error"_a, "start"_a.none());
   module.def(
-      "fail",
-      [](const PyGroup& self, const nb::bytes& cause) {
-        const std::runtime_error error(std::string(cause.c_str(), cause.size()));
-        self.collective([&] { self.core().fail(error); });
-      },
-      "group"_a, "cause"_a);
-  module.def("agreed_on", &PyGroup::agreed_on, "group"_a, "message"_a);
+      "exchanges", [](const PyGroup& self) { return detail::channel_of(self.core())->exchanges(); },
+      "group"_a);
 
+  module.def("find_root_cause", &find_root_cause, "errors"_a);
   module.def("run_ranks", &run_ranks, "world_size"_a, "program"_a);
   module.def(
       "interrupt",

@@ -2,11 +2,7 @@
 
 #include <bit>
 
-#include <nanobind/ndarray.h>
-
 #include "rankwise/backends/polling.hpp"
-#include "rankwise/base/text.hpp"
-#include "rankwise/data/rows_wire.hpp"
 
 namespace rankwise::python {
 namespace {
@@ -163,24 +159,10 @@ class PyTransfer final : public Transfer {
   bool ready_ = false;
 };
 
-std::string_view numpy_name(DType dtype) {
-  return to_string(dtype == DType::bfloat16 ? DType::int16 : dtype);
-}
-
 Array make_array(DType dtype, const Shape& shape) {
   nb::list extents;
   for (const std::int64_t extent : shape) extents.append(extent);
   return nb::borrow<Array>(empty_array(extents, numpy_name(dtype)));
-}
-
-// An array of one dimension that owns these elements.
-Array adopt(detail::Bytes elements, DType dtype) {
-  if (elements.empty()) return make_array(dtype, {0});
-  auto* const owned = new detail::Bytes(std::move(elements));
-  const nb::capsule owner(owned,
-                          [](void* bytes) noexcept { delete static_cast<detail::Bytes*>(bytes); });
-  const nb::ndarray<nb::numpy, std::uint8_t> bytes(owned->data(), {owned->size()}, owner);
-  return nb::borrow<Array>(nb::cast(bytes).attr("view")(numpy_name(dtype)));
 }
 
 }  // namespace
@@ -188,7 +170,8 @@ Array adopt(detail::Bytes elements, DType dtype) {
 View view_of(nb::handle values) {
   if (std::optional<View> view = read(values, nullptr)) return *std::move(view);
 
-  const nb::object readable = nb::module_::import_("rankwise._data.values").attr("readable")(values);
+  const nb::object readable =
+      nb::module_::import_("rankwise._data.values").attr("readable")(values);
   if (!nb::hasattr(readable, "ready")) return read_or_refuse(readable);
   const View host = read_or_refuse(readable.attr("host"));
   return View::arriving(host.data(), host.dtype(), host.shape(),
@@ -220,44 +203,14 @@ Keys keys_of(nb::handle keys) {
   return listed;
 }
 
-Rows rows_of(const Column& column) {
-  const auto& [form, entries] = column;
-  if (form == "array") return view_of(entries);
-  // All copies from a device start before the first is waited for.
-  if (form == "arrays") return detail::RowsAccess::of_arrays(views_of(entries));
-  Rows rows;
-  for (const nb::handle entry : entries) {
-    const auto bytes = nb::cast<nb::bytes>(entry);
-    if (form == "text") {
-      rows.push_back(std::string_view(bytes.c_str(), bytes.size()));
-    } else {
-      rows.push_back(span_of(bytes));
-    }
-  }
-  return rows;
+std::string_view numpy_name(DType dtype) {
+  return to_string(dtype == DType::bfloat16 ? DType::int16 : dtype);
 }
 
 Dense to_dense(const View& view) {
   Array array = make_array(view.dtype(), view.shape());
   view.copy_to(Buffer(array, PyBUF_CONTIG)->buf);
   return {to_string(view.dtype()), std::move(array)};
-}
-
-Ragged to_ragged(Rows rows) {
-  const RowType type = rows.type().value_or(RowType{.form = RowType::Form::bytes});
-  if (type.form != RowType::Form::numbers) {
-    const bool text = type.form == RowType::Form::text;
-    nb::list entries;
-    for (std::int64_t i = 0; i < rows.size(); ++i)
-      entries.append(to_bytes(text ? std::as_bytes(std::span(rows.text(i))) : rows.bytes(i)));
-    return {text ? "text" : "bytes", entries, nb::none()};
-  }
-
-  const detail::BorrowedRows lent = detail::RowsAccess::lend(rows);
-  const Shape table{rows.size(), static_cast<std::int64_t>(type.dimensions)};
-  const Array shapes = to_dense(View(lent.extents.data(), DType::int64, table)).second;
-  return {to_string(type.dtype),
-          adopt(detail::RowsAccess::take_elements(std::move(rows)), type.dtype), shapes};
 }
 
 void bind_values(nb::module_& module) {
@@ -267,7 +220,6 @@ void bind_values(nb::module_& module) {
   module.def(
       "meet_torch", [](nb::handle torch) { tensor_reader().meet(torch); }, "torch"_a,
       "From now on, CPU tensors are read where they lie.");
-  module.def("check_name", &detail::check_name, "name"_a, "role"_a);
 }
 
 }  // namespace rankwise::python

@@ -8,7 +8,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "rankwise/data/rows.hpp"
+#include "rankwise/data/view.hpp"
 #include "rankwise/numeric/number.hpp"
 
 #include "binding.hpp"
@@ -31,12 +31,8 @@ class Result : public nb::object {
   NB_OBJECT_DEFAULT(Result, object, "float", anything)
 };
 
-/// A form, which is "array", "arrays", "text" or "bytes", and an array or a list to go with it.
-using Column = std::pair<std::string_view, nb::object>;
 /// The name of a dtype, and the elements. NumPy lacks bfloat16, so those are held as int16.
 using Dense = std::pair<std::string_view, Array>;
-/// "text" or "bytes" and a list of bytes; or a dtype, all elements in a line, and each row's shape.
-using Ragged = std::tuple<std::string_view, nb::object, nb::object>;
 
 /// The view may borrow from `values`.
 View view_of(nb::handle values);
@@ -44,14 +40,13 @@ View view_of(nb::handle values);
 std::optional<View> maybe_view_of(nb::handle values);
 std::vector<View> views_of(nb::handle list);
 Keys keys_of(nb::handle keys);
-Rows rows_of(const Column& column);
 
 inline Result to_python(const Number& number) {
   return nb::borrow<Result>(number.is_integer() ? nb::cast(number.integer())
                                                 : nb::cast(static_cast<double>(number)));
 }
 Dense to_dense(const View& view);
-Ragged to_ragged(Rows rows);
+std::string_view numpy_name(DType dtype);
 
 inline std::span<const std::byte> span_of(const nb::bytes& bytes) {
   return {static_cast<const std::byte*>(bytes.data()), bytes.size()};

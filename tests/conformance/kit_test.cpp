@@ -2,6 +2,7 @@
 #include <functional>
 #include <future>
 
+#include "rankwise/base/wire.hpp"
 #include "rankwise/conformance.hpp"
 
 #include "own_backend/thread_transport.hpp"

@@ -116,6 +116,21 @@ BOOST_AUTO_TEST_CASE(an_error_that_was_reported_passes_outer_guards_in_silence) 
   });
 }
 
+BOOST_AUTO_TEST_CASE(one_exception_that_is_thrown_in_two_guards_is_reported_by_both) {
+  simulate(2, [](const Group& group) {
+    const std::exception_ptr error = std::make_exception_ptr(std::out_of_range("no batch"));
+    for (std::int64_t step = 0; step < 2; ++step) {
+      if (group.rank() == 1) {
+        BOOST_CHECK_THROW(group.guard([&] { std::rethrow_exception(error); }), std::out_of_range);
+      } else {
+        check_throws<AgreedError>([&] { group.any(true, {.step = step}); }, ErrorCode::rank_failed,
+                                  {"no batch"});
+      }
+    }
+    BOOST_TEST(group.all(true));
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_sync_too_large_for_any_envelope_does_not_enlarge_it) {
   const auto run = sim::run_threads(1, [](const Group& group) {
     Metrics metrics(group);

@@ -1,6 +1,8 @@
 // Small inputs whose rows other libraries have got wrong, each standing for a kind of fault.
 #include <string>
 
+#include "rankwise/base/wire.hpp"
+
 #include "support/checks.hpp"
 
 namespace rankwise::test {

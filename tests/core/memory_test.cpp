@@ -78,6 +78,19 @@ BOOST_AUTO_TEST_CASE(only_the_root_holds_the_rows_of_others) {
   for (const std::int64_t other : std::span(peak).subspan(1)) BOOST_TEST(other < 32 * mebibyte);
 }
 
+BOOST_AUTO_TEST_CASE(rows_are_held_twice_at_most_as_records_and_as_the_result) {
+  for (const int world : {1, 2}) {
+    const Ids peak = peaks(world, [](const Group& group) {
+      Evaluation evaluation(group, {.size = 100});
+      for (std::int64_t id = 10L * group.rank(); id < 100; id += 10L * group.size())
+        collect_mebibytes(evaluation, ids_from(id, id + 10));
+      BOOST_TEST(evaluation.finish().rows["x"].size() == 100);
+    });
+    BOOST_TEST(std::ranges::max(peak) < 220 * mebibyte,
+               world << " ranks: " << std::ranges::max(peak) / mebibyte);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_stream_holds_one_flush_at_a_time) {
   std::int64_t rows = 0;
   const Ids peak = peaks(4, [&](const Group& group) {

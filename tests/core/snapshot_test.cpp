@@ -2,6 +2,8 @@
 #include <fstream>
 #include <iterator>
 
+#include "rankwise/base/wire.hpp"
+
 #include "core/sweeps.hpp"
 #include "support/random.hpp"
 

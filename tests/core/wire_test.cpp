@@ -2,6 +2,7 @@
 #include <functional>
 #include <memory>
 
+#include "rankwise/base/rope.hpp"
 #include "rankwise/protocol/frame.hpp"
 
 #include "support/checks.hpp"
@@ -114,6 +115,25 @@ BOOST_AUTO_TEST_CASE(a_section_is_a_blob_at_every_length) {
     section.section([&] { section.raw(content); });
     blob.blob(content);
     BOOST_TEST(std::ranges::equal(section.bytes(), blob.bytes()), size);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(any_stretch_of_a_rope_is_that_of_its_pieces_joined) {
+  Bytes whole(900);
+  for (std::size_t i = 0; i < whole.size(); ++i) whole[i] = static_cast<std::byte>(i % 251);
+  detail::Rope rope;
+  // The short ones are copied, and the long ones borrowed.
+  for (const std::size_t size : {200U, 3U, 0U, 150U, 300U, 7U, 200U, 40U})
+    rope.borrow(ByteSpan(whole).subspan(rope.size(), size));
+  BOOST_TEST_REQUIRE(rope.size() == whole.size());
+  for (std::size_t offset = 0; offset <= whole.size(); ++offset) {
+    for (const std::size_t wanted : {0U, 1U, 160U, 900U}) {
+      const std::size_t size = std::min(wanted, whole.size() - offset);
+      Bytes part;
+      rope.copy_to(part, offset, size);
+      BOOST_TEST(std::ranges::equal(part, ByteSpan(whole).subspan(offset, size)),
+                 offset << " " << size);
+    }
   }
 }
 

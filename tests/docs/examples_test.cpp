@@ -63,6 +63,26 @@ BOOST_AUTO_TEST_CASE(readme) {
   BOOST_TEST(result.rows["text"].text(108) == "text 108");
 }
 
+BOOST_FIXTURE_TEST_CASE(records_and_objects, Launched) {
+  const rankwise::Rows tokens{{group.rank(), 7}};
+  const std::vector<std::string> texts{"rank " + std::to_string(group.rank())};
+
+  const auto mine = rankwise::Rows::records({{"tokens", tokens}, {"text", texts}});
+  const rankwise::Rows all = group.gather(mine).rows;
+  const std::string_view first = all.column("text").text(0);
+
+  BOOST_TEST(first == "rank 0");
+  CHECK_SAME(all.column("tokens")[2].to_vector<int>(), std::vector{2, 7});
+
+  rankwise::Rows answers;
+  answers.push_object({"42"});
+  answers.push_object({});  // no answer
+  const bool answered = std::holds_alternative<std::string>(answers.object(1).value);
+
+  BOOST_TEST(!answered);
+  BOOST_TEST(std::get<std::string>(answers.object(0).value) == "42");
+}
+
 BOOST_FIXTURE_TEST_CASE(groups, Launched) {
   const Ids lengths(static_cast<std::size_t>(group.rank()), 4);
   const std::string run_name = "run " + std::to_string(group.rank());

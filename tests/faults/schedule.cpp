@@ -60,7 +60,7 @@ void strike(Schedule& schedule, Trouble trouble, Random& random) {
       break;
     case Trouble::other_version:
       on_the_wire(Fault::Kind::damage, false, [](Bytes& frame) {
-        if (frame.size() > 4) frame[4] = std::byte{2};
+        if (frame.size() > 4) frame[4] = std::byte{99};
       });
       break;
   }

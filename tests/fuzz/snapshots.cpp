@@ -22,16 +22,19 @@ detail::Bytes spliced(detail::Bytes snapshot, FuzzedDataProvider& input) {
   const detail::Bytes inserted = input.ConsumeRemainingBytes<std::byte>();
   snapshot.insert(snapshot.erase(start, end), inserted.begin(), inserted.end());
   if (!sealed || snapshot.size() < 16) return snapshot;
-  detail::Writer out;
-  out.raw(snapshot);
-  return detail::finish_snapshot(std::move(out));
+  return detail::finish_snapshot(std::move(snapshot));
 }
 
 // What is refused changes nothing, and what is taken can be used.
 void load_into(auto& owner, const Group& group, FuzzedDataProvider& input, const auto& use) {
   const detail::Bytes before = owner.save();
   try {
-    owner.load(spliced(before, input));
+    if constexpr (requires { owner.load_from_python(before); }) {
+      input.ConsumeBool() ? owner.load_from_python(spliced(before, input))
+                          : owner.load(spliced(before, input));
+    } else {
+      owner.load(spliced(before, input));
+    }
   } catch (const InputError&) {
     require(owner.save() == before);
     return;
@@ -53,6 +56,7 @@ void fuzz(FuzzedDataProvider& input) {
   Batch rows = evaluation.batch({2, 5}, {.part = View{0, 3}});
   record(rows);
   if (input.ConsumeBool()) rows.collect("text", {"a", "bc"});
+  if (input.ConsumeBool()) rows.collect("records", Rows::records({{"a", Rows{1, 2}}}));
   load_into(evaluation, group, input, [&] {
     const Indices resumed = evaluation.resumed();
     require(evaluation.finish().coverage.samples == resumed.size());

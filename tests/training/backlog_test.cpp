@@ -200,6 +200,23 @@ BOOST_AUTO_TEST_CASE(an_evaluation_from_a_device_waits_once_with_ids_or_with_a_p
   }
 }
 
+BOOST_AUTO_TEST_CASE(records_and_objects_from_a_device_wait_only_for_the_finish) {
+  Evaluation evaluation(Group::solo());
+  Rows objects;
+  objects.push_object({Object::List{{"b"}, {Object::Array(send(Ids{7, 8}))}}});
+  objects.push_object({});
+  evaluation.batch({1, 0}).collect("x",
+                                   Rows::records({{"more", objects}, {"id", send(Ids{1, 0})}}));
+  BOOST_TEST(waits == 0);
+  const Rows rows = evaluation.finish().rows["x"];
+  BOOST_TEST(waits == 1);
+  BOOST_TEST(copies_held == 0);
+  CHECK_SAME(rows.column("id").elements().to_vector<std::int64_t>(), Ids{0, 1});
+  const auto items = std::get<Object::List>(rows.column("more").object(1).value);
+  CHECK_SAME(std::get<Object::Array>(items.at(1).value).values().to_vector<std::int64_t>(),
+             Ids{7, 8});
+}
+
 BOOST_AUTO_TEST_CASE(an_evaluation_outlasts_a_stuck_device) {
   Evaluation evaluation(small_group(), {.size = 4});
   const auto record = [&](const Ids& ids) {
@@ -223,7 +240,7 @@ BOOST_AUTO_TEST_CASE(an_evaluation_outlasts_a_stuck_device) {
 BOOST_AUTO_TEST_CASE(reading_a_view_waits_for_it) {
   CHECK_SAME(send(Ids{4, 5}).to_vector<std::int64_t>(), Ids{4, 5});
   stuck = true;
-  check_throws([&] { return Rows(send(Ids{4, 5})); }, ErrorCode::device_timeout);
+  check_throws([&] { return Rows(send(Ids{4, 5}))[0]; }, ErrorCode::device_timeout);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -11,6 +11,8 @@ inline constexpr std::size_t label_bytes = 128;
 /// Metrics in one rank's window, or fields in its evaluation.
 inline constexpr std::size_t names = std::size_t{1} << 20;
 inline constexpr std::size_t dimensions = 16;
+/// How deeply the containers of an Object, or the records of a Rows, may nest.
+inline constexpr std::size_t depth = 1000;
 /// Elements of one array, and samples of one dataset.
 inline constexpr std::int64_t elements = std::int64_t{1} << 48;
 /// What one rank contributes to one collective call.

@@ -10,7 +10,7 @@ namespace rankwise::detail {
 namespace {
 
 constexpr std::array<char, 8> snapshot_magic{'R', 'K', 'W', 'S', 'S', 'A', 'V', 'E'};
-constexpr std::uint32_t snapshot_format = 1;
+constexpr std::uint32_t newest_format = 2;
 
 // Every format keeps this, so that a newer snapshot can be told from a damaged one.
 struct Header {
@@ -26,15 +26,14 @@ std::uint64_t checksum_of(ByteSpan snapshot) {
 
 }  // namespace
 
-Writer start_snapshot(SnapshotOf owner) {
-  const Header header{snapshot_magic, 0, snapshot_format, static_cast<std::uint32_t>(owner)};
+Writer start_snapshot(SnapshotOf owner, std::uint32_t format) {
+  const Header header{snapshot_magic, 0, format, static_cast<std::uint32_t>(owner)};
   Writer out;
   out.raw(std::as_bytes(std::span(&header, 1)));
   return out;
 }
 
-Bytes finish_snapshot(Writer written) {
-  Bytes snapshot = written.take();
+Bytes finish_snapshot(Bytes snapshot) {
   const std::uint64_t seal = checksum_of(snapshot);
   std::memcpy(snapshot.data() + offsetof(Header, checksum), &seal, sizeof seal);
   return snapshot;
@@ -48,17 +47,22 @@ Reader open_snapshot(ByteSpan snapshot, SnapshotOf owner) {
   in.require(header.magic == snapshot_magic, "it does not come from rankwise");
   in.require(header.checksum == checksum_of(snapshot),
              "its checksum is wrong, so it was cut short or altered");
-  if (header.format > snapshot_format) {
+  if (header.format > newest_format) {
     throw InputError(
         ErrorCode::newer_snapshot,
         concat("The snapshot has format ", header.format, ", and this rankwise reads up to format ",
-               snapshot_format, ". Nothing was changed. Upgrade rankwise to load it."));
+               newest_format, ". Nothing was changed. Upgrade rankwise to load it."));
   }
   in.require(header.format != 0, "there is no format 0");
   in.require(header.owner == static_cast<std::uint32_t>(owner),
              owner == SnapshotOf::metrics ? "it was not saved by a Metrics"
                                           : "it was not saved by an Evaluation");
   return in;
+}
+
+std::uint32_t format_of(ByteSpan snapshot) {
+  return static_cast<std::uint32_t>(
+      word_of(snapshot.subspan(offsetof(Header, format), sizeof(Header::format))));
 }
 
 }  // namespace rankwise::detail

@@ -11,10 +11,12 @@ namespace rankwise::detail {
 enum class SnapshotOf : std::uint8_t { metrics = 1, evaluation = 2 };
 
 /// The body goes after what this writes, and finish_snapshot then seals it.
-Writer start_snapshot(SnapshotOf owner);
-Bytes finish_snapshot(Writer written);
+Writer start_snapshot(SnapshotOf owner, std::uint32_t format = 1);
+Bytes finish_snapshot(Bytes snapshot);
 
 /// Reads the body. Raises invalid_snapshot or newer_snapshot.
 Reader open_snapshot(ByteSpan snapshot, SnapshotOf owner);
+/// Of a snapshot that has been opened.
+std::uint32_t format_of(ByteSpan snapshot);
 
 }  // namespace rankwise::detail

@@ -81,6 +81,12 @@ class Writer {
   void expect(std::size_t size) { make_room(bytes_, size); }
 
   ByteSpan bytes() const { return bytes_; }
+  /// For bytes that are filled in later. Growing adds zeros.
+  void resize(std::size_t size) {
+    if (size > bytes_.size()) expect(size - bytes_.size());
+    bytes_.resize(size);
+  }
+  std::byte* at(std::size_t offset) { return bytes_.data() + offset; }
   Bytes take() { return std::exchange(bytes_, {}); }
   void clear() { bytes_.clear(); }
 

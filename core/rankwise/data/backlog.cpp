@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "rankwise/base/wire.hpp"
+#include "rankwise/data/elements.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -10,21 +10,17 @@ namespace {
 // An entry's own weight, so that a backlog of scalars is bounded too.
 constexpr std::size_t bytes_per_input = 512;
 
-std::size_t byte_size(const View& view) {
-  return static_cast<std::size_t>(view.size()) * size_of(view.dtype());
-}
-
 std::size_t weight_of(Backlog::Inputs inputs) {
   std::size_t bytes = 0;
   for (const View* input : inputs)
-    bytes += bytes_per_input + (input != nullptr ? byte_size(*input) : 0);
+    bytes += bytes_per_input + (input != nullptr ? static_cast<std::size_t>(byte_size(*input)) : 0);
   return bytes;
 }
 
 // A transfer is a snapshot already. Host memory is the caller's again once the recording returns.
 View snapshot(const View& view) {
   if (view.transfer() != nullptr) return view;
-  const auto copy = std::make_shared<Bytes>(byte_size(view));
+  const auto copy = std::make_shared<Bytes>(static_cast<std::size_t>(byte_size(view)));
   view.copy_to(copy->data());
   return View(copy->data(), view.dtype(), view.shape(), row_major_strides(view.shape()), copy);
 }

@@ -108,6 +108,18 @@ Cursor::Run Cursor::next(std::int64_t most) {
   return run;
 }
 
+std::size_t checked_byte_size(const View& array, std::int64_t more) {
+  const std::uint64_t size = byte_size(array);
+  if (size + static_cast<std::uint64_t>(more) > limits::payload_bytes ||
+      !std::in_range<std::size_t>(size)) {
+    throw InputError(
+        ErrorCode::limit_exceeded,
+        concat("An array of shape ", to_string(array.shape()), " is past the limit of ",
+               limits::payload_bytes, " bytes. Pass it in pieces."));
+  }
+  return static_cast<std::size_t>(size);
+}
+
 void TermReader::read(std::span<Term> terms) {
   with_format(dtype_, [&]<class Format>(Format) {
     while (!terms.empty()) {

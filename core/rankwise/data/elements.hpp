@@ -46,6 +46,13 @@ void for_each_stretch(const View& view, const auto& use) {
   }
 }
 
+/// A broadcast view can stand for far more bytes than it occupies, so ask this before copying one.
+/// Raises limit_exceeded if the elements, and `more` bytes, are more than a rank can send.
+std::size_t checked_byte_size(const View& array, std::int64_t more = 0);
+inline std::uint64_t byte_size(const View& array) {
+  return static_cast<std::uint64_t>(array.size()) * size_of(array.dtype());
+}
+
 /// Reads a view's elements as exact terms, a block at a time.
 class TermReader {
  public:

@@ -6,7 +6,7 @@
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/elements.hpp"
-#include "rankwise/data/rows_wire.hpp"
+#include "rankwise/data/row_slices.hpp"
 
 namespace rankwise {
 namespace {
@@ -118,8 +118,8 @@ detail::Bytes fill_element(const View& fill, DType dtype) {
 }
 
 Rows no_rows_like(const View& values) {
-  return detail::RowsAccess::empty_of(
-      RowType{.dtype = values.dtype(), .dimensions = values.shape().size() - 1});
+  return detail::RowSlices().copy(
+      detail::Schema{{.dtype = values.dtype(), .dimensions = values.shape().size() - 1}});
 }
 
 Rows unpad_by_lengths(const View& values, const View& lengths, Side side) {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <ranges>
 #include <span>
@@ -12,16 +13,17 @@
 #include <vector>
 
 #include "rankwise/data/index_iterator.hpp"
+#include "rankwise/data/object.hpp"
 #include "rankwise/data/view.hpp"
 
 namespace rankwise {
 
 /// What all the rows of one Rows have in common.
 struct RowType {
-  enum class Form : std::uint8_t { numbers = 0, text = 1, bytes = 2 };
+  enum class Form : std::uint8_t { numbers = 0, text = 1, bytes = 2, objects = 3, records = 4 };
 
   Form form = Form::numbers;
-  /// Text and bytes are uint8, in one dimension.
+  /// Rows that are not numbers have uint8 here, and one dimension.
   DType dtype = DType::uint8;
   std::size_t dimensions = 1;
 
@@ -33,7 +35,7 @@ std::string to_string(const RowType& type);
 
 namespace detail {
 
-struct RowsAccess;
+struct RowStore;
 
 template <class T>
 concept RowValue = std::convertible_to<T, View> || std::convertible_to<T, std::string_view> ||
@@ -46,10 +48,15 @@ concept RowRange =
 }  // namespace detail
 
 /// A ragged list, which owns its contents. Its rows are arrays of one dtype and one number of
-/// dimensions but any extents, or else they are all text, or all bytes. Text is carried as it is:
-/// a generation that was cut inside a character is ordinary input.
+/// dimensions but any extents; or they are all text, all bytes, all objects or all records. Text is
+/// carried as it is: a generation that was cut inside a character is ordinary input.
+///
+/// Copying a Rows takes constant time. Rows made from device arrays wait for the device when they
+/// are first read, which must be from one thread.
 class Rows {
  public:
+  struct Column;
+
   Rows() = default;
   /// An array gives a row for each entry of its first dimension. A scalar or a string is one row.
   template <detail::RowValue T>
@@ -64,6 +71,7 @@ class Rows {
   template <class R>
     requires(!std::same_as<R, Rows>) && detail::RowRange<const R&>
   Rows(const R& items) {
+    if constexpr (std::same_as<R, std::vector<View>>) reserve_for(items);
     for (const auto& item : items) push_back(item);
   }
   template <detail::RowValue T>
@@ -75,17 +83,24 @@ class Rows {
     for (const auto& item : items) push_back(View(item));
   }
 
+  /// Rows of several named columns, which must be equally long:
+  /// `Rows::records({{"tokens", tokens}, {"text", texts}})`.
+  static Rows records(std::vector<Column> columns);
+
   /// Each adds one row, or raises type_conflict if it is not of the same type as the others.
   void push_back(const View& array);
   void push_back(std::string_view text);
   void push_back(std::span<const std::byte> bytes);
+  /// Objects may differ in kind. Those that are arrays must still share one type, except for
+  /// scalars that are no tensors.
+  void push_object(const Object& object);
 
-  std::int64_t size() const { return std::ssize(ends_); }
-  bool empty() const { return ends_.empty(); }
+  std::int64_t size() const;
+  bool empty() const { return size() == 0; }
   /// Rows that are empty may not know their type, and conflict with none.
-  const std::optional<RowType>& type() const { return type_; }
+  const std::optional<RowType>& type() const;
 
-  /// These borrow from the Rows, until it changes.
+  /// These borrow from the Rows, until it changes. Objects and records raise invalid_dtype.
   View operator[](std::int64_t index) const&;
   std::string_view text(std::int64_t index) const&;
   std::span<const std::byte> bytes(std::int64_t index) const&;
@@ -93,6 +108,21 @@ class Rows {
   View operator[](std::int64_t index) const&&;
   std::string text(std::int64_t index) const&& { return std::string(text(index)); }
   std::vector<std::byte> bytes(std::int64_t index) const&&;
+  /// The elements of all rows, one after another in one dimension. It keeps them alive.
+  View elements() const;
+  /// A row of any type. A record becomes a Dict or a Tuple.
+  Object object(std::int64_t index) const;
+
+  /// The columns of records, in order. Other rows have none.
+  std::vector<Column> columns() const;
+  /// Raises unknown_name if there is no such column.
+  const Rows& column(std::string_view name) const&;
+  Rows column(std::string_view name) const&& { return column(name); }
+
+  /// Whether Python gives these arrays back as tensors, and not as NumPy arrays. Rows that are put
+  /// together are tensors if any of them were.
+  bool are_tensors() const;
+  void mark_as_tensors();
 
   /// Over the rows as views.
   detail::IndexIterator<Rows, View> begin() const { return {this, 0}; }
@@ -102,20 +132,27 @@ class Rows {
   friend bool operator==(const Rows& left, const Rows& right);
 
  private:
-  friend detail::RowsAccess;
+  friend detail::RowStore;
 
   void split(const View& array);
-  void require_type(const RowType& type) const;
-  void append(const RowType& type, const View& row);
-  void append_bytes(const RowType& type, std::span<const std::int64_t> extents,
-                    std::span<const std::byte> bytes);
-  void close_row(const RowType& type, std::span<const std::int64_t> extents);
-  std::span<const std::int64_t> extents(std::int64_t index) const;
+  void reserve_for(std::span<const View> arrays);
 
-  std::optional<RowType> type_;
-  std::vector<std::int64_t> extents_;  // Those of each row in turn.
-  std::vector<std::size_t> ends_;      // Where each row ends in data_.
-  std::vector<std::byte> data_;
+  std::shared_ptr<detail::RowStore> store_;  // Copies share it until one of them changes.
+};
+
+struct Rows::Column {
+  /// What the name stands for. The numbers are part of the wire format.
+  enum class Key : std::uint8_t {
+    text = 0,
+    /// An integer key of a dict, in decimal digits.
+    integer = 1,
+    /// An index of a tuple. Then all columns have positions, "0", "1" and so on, in order.
+    position = 2,
+  };
+
+  std::string name;
+  Rows rows;
+  Key key = Key::text;
 };
 
 }  // namespace rankwise

@@ -1,14 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
-#include <optional>
+#include <deque>
 #include <span>
-#include <string>
 #include <vector>
 
-#include "rankwise/data/rows_wire.hpp"
 #include "rankwise/evaluation/result.hpp"
 #include "rankwise/evaluation/row_fields.hpp"
 #include "rankwise/evaluation/selection.hpp"
@@ -19,33 +15,34 @@ namespace rankwise::detail {
 /// their summaries, so that ranks that never see the rows reach the same verdict.
 class Assembly {
  public:
-  /// Reads the summaries of the next source, which owes an entry for each of `rows` rows.
-  void add_source(Reader& in, std::int64_t rows, bool is_snapshot);
-  /// Raises an agreed type_conflict or incomplete_field.
-  void check(Faults faults);
-  bool has_entries() const;
-  FieldTypes types() const;
+  /// A rank's own rows, or those of the snapshot that it has loaded.
+  struct Source {
+    int rank;
+    bool is_snapshot;
+    /// How many entries each of its fields must have.
+    std::int64_t rows_owed;
+    FieldRows fields;
+  };
 
-  /// Reads the rows of a source, which must stay where they are until assemble().
+  /// Raises an agreed type_conflict or incomplete_field. The sources need only their summaries.
+  Assembly(std::vector<Source> sources, Faults faults);
+
+  bool has_entries() const;
+  const Schemas& schemas() const { return schemas_; }
+
+  /// Each gives a source its rows, which must stay where they are until assemble().
   void read_rows(std::size_t source, Reader& in);
+  void set_rows(std::size_t source, const FieldRows& own) {
+    sources_[source].fields.rows = own.rows;
+  }
   Fields::Map assemble(std::span<const Selection::Pick> picks) const;
 
  private:
-  struct Source {
-    int rank;
-    std::int64_t rows;
-    bool is_snapshot;
-  };
-  struct Field {
-    /// By source, for those that have it.
-    std::map<std::size_t, RowsSummary> summaries{};
-    std::vector<BorrowedRows> rows{};
-    std::optional<RowType> type{};
-    bool complete = true;
-  };
+  void add_field(const std::string& name, Faults faults);
 
   std::vector<Source> sources_;
-  std::map<std::string, Field, std::less<>> fields_;
+  Schemas schemas_;  // Of the complete fields.
+  std::deque<Rows> borrowed_;
 };
 
 }  // namespace rankwise::detail

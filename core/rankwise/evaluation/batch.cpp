@@ -1,5 +1,3 @@
-#include <array>
-
 #include "rankwise/base/text.hpp"
 #include "rankwise/evaluation/evaluation.hpp"
 #include "rankwise/evaluation/pass_state.hpp"
@@ -10,7 +8,12 @@ using detail::concat;
 using detail::PassState;
 using Inputs = detail::Backlog::Inputs;
 
-std::int64_t Batch::size() const { return batch_->span.rows; }
+const detail::OpenBatch& Batch::open() const {
+  if (!batch_) detail::raise_moved_from("Batch");
+  return *batch_;
+}
+
+std::int64_t Batch::size() const { return open().span.rows; }
 
 void Batch::check_leading_dimension(std::string_view name, const View& values) const {
   if (!values.shape().empty() && values.shape()[0] == size()) return;
@@ -21,14 +24,6 @@ void Batch::check_leading_dimension(std::string_view name, const View& values) c
              values.shape().empty()
                  ? ": one number for the batch has any filler mixed into it."
                  : ", in the first dimension. Several rows for a sample need part=."));
-}
-
-void Batch::check_length(std::string_view name, std::int64_t length) const {
-  detail::check_name(name, "field");
-  if (length == size()) return;
-  throw InputError(ErrorCode::invalid_shape,
-                   concat(detail::quote(name), " has length ", length, ", but the batch has ",
-                          detail::counted(size(), "row"), ". Give an entry for each row."));
 }
 
 void Batch::record(const detail::VerbCall& call) {
@@ -54,76 +49,22 @@ void Batch::record(const detail::VerbCall& call) {
                    });
 }
 
-std::optional<RowType> Batch::check_field(std::string_view name, const Rows& entries) const {
-  check_length(name, entries.size());
-  batch_->pass().fields.check(name, entries.type(), batch_->span);
-  return entries.type();
-}
-
-std::optional<RowType> Batch::check_field(std::string_view name, const View& entries) const {
-  detail::check_name(name, "field");
-  check_leading_dimension(name, entries);
-  const RowType type{.dtype = entries.dtype(), .dimensions = entries.shape().size() - 1};
-  batch_->pass().fields.check(name, type, batch_->span);
-  return type;
-}
-
-std::optional<RowType> Batch::check_field(std::string_view name,
-                                          const std::vector<View>& entries) const {
-  check_length(name, std::ssize(entries));
-  std::optional<RowType> type;
-  for (std::size_t row = 0; row < entries.size(); ++row) {
-    const RowType its_type{.dtype = entries[row].dtype(),
-                           .dimensions = entries[row].shape().size()};
-    if (type && *type != its_type) {
-      throw InputError(
-          ErrorCode::type_conflict,
-          concat("Row ", row, " of ", detail::quote(name), " holds ", to_string(its_type),
-                 ", but those before it hold ", to_string(*type), ". Convert them to one type."));
-    }
-    type = its_type;
-  }
-  batch_->pass().fields.check(name, type, batch_->span);
-  return type;
-}
-
 void Batch::collect(std::string_view name, const Rows& entries) {
-  const std::optional<RowType> type = check_field(name, entries);
-  PassState& pass = batch_->pass();
-  pass.fields.claim(name, type, batch_->span);
-  pass.fields.fill(name, entries, batch_->span);
-}
-
-void Batch::collect_array(std::string_view name, const View& entries) {
-  const std::optional<RowType> type = check_field(name, entries);
-  if (entries.transfer() == nullptr) {
-    collect(name, Rows(entries));
-    return;
+  detail::check_name(name, "field");
+  if (entries.size() != size()) {
+    throw InputError(ErrorCode::invalid_shape,
+                     concat(detail::quote(name), " has length ", entries.size(),
+                            ", but the batch has ", detail::counted(size(), "row"),
+                            ". Give an entry for each row. Several rows for a sample need part=."));
   }
   PassState& pass = batch_->pass();
-  const std::array inputs{&entries};
-  pass.backlog.make_room(inputs);
-  pass.fields.claim(name, type, batch_->span);
-  pass.backlog.add(name, inputs,
-                   [&pass, span = batch_->span](std::string_view field, Inputs arrived) {
-                     pass.fields.fill(field, *arrived[0], span);
-                   });
-}
-
-void Batch::collect_arrays(std::string_view name, const std::vector<View>& entries) {
-  const std::optional<RowType> type = check_field(name, entries);
-  std::vector<const View*> inputs;
-  inputs.reserve(entries.size());
-  for (const View& entry : entries) inputs.push_back(&entry);
-  PassState& pass = batch_->pass();
-  pass.backlog.make_room(inputs);
-  pass.fields.claim(name, type, batch_->span);
-  pass.backlog.add(name, inputs,
-                   [&pass, span = batch_->span](std::string_view field, Inputs arrived) {
-                     Rows rows;
-                     for (const View* row : arrived) rows.push_back(*row);
-                     pass.fields.fill(field, rows, span);
-                   });
+  const std::vector<const View*> arriving = detail::RowStore::of(entries).arriving();
+  if (!arriving.empty()) pass.backlog.make_room(arriving);
+  pass.fields.add(name, entries, batch_->span);
+  if (arriving.empty()) return;
+  pass.backlog.add(name, arriving, [entries](std::string_view /*name*/, Inputs /*arrived*/) {
+    detail::RowStore::of(entries).await_arrivals();
+  });
 }
 
 }  // namespace rankwise

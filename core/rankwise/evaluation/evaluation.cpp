@@ -4,19 +4,24 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/evaluation/format1/python_fields.hpp"
 #include "rankwise/evaluation/id_ledger.hpp"
 #include "rankwise/evaluation/plan_ledger.hpp"
 #include "rankwise/evaluation/round.hpp"
-#include "rankwise/protocol/channel.hpp"
+#include "rankwise/protocol/guard.hpp"
 
 namespace rankwise {
 
 namespace {
 
+using detail::ClosingCall;
 using detail::concat;
 using detail::Operation;
 using detail::PassState;
+using detail::Progress;
 using detail::Round;
+using detail::size_in;
+using detail::text_of_size;
 using Inputs = detail::Backlog::Inputs;
 
 [[noreturn]] void refuse(const std::string& message) {
@@ -58,168 +63,183 @@ void check(const EvaluationOptions& options, const Group& group) {
   }
 }
 
-std::string text_of_size(std::optional<std::int64_t> size) {
-  return size ? concat("size=", *size) : "size=unknown";
+void check_fit(const Progress& progress, const EvaluationOptions& options) {
+  if (progress.size != size_in(options)) {
+    refuse(concat("The snapshot is of an evaluation with ", text_of_size(progress.size),
+                  ", and this one has ", text_of_size(size_in(options)),
+                  ". Resume on the same dataset."));
+  }
+  if (progress.name != options.name) {
+    refuse(concat("The snapshot is of the evaluation named ", detail::quote(progress.name),
+                  ", and this one is named ", detail::quote(options.name), ". Load its own."));
+  }
+  if (progress.streamed != static_cast<bool>(options.sink)) {
+    refuse(progress.streamed
+               ? "The snapshot's rows have gone to a sink. Give this evaluation one too."
+               : "The snapshot was saved without a sink. Resume it without one.");
+  }
 }
 
-std::optional<std::int64_t> size_in(const EvaluationOptions& options) {
-  return options.plan ? options.plan->size() : options.size;
-}
-
-// Ranks that finish meet ranks that flush, so a flush's settings leave out what finish can change.
-detail::RoundOptions round_of(Operation operation, const EvaluationOptions& options,
-                              const PassState& pass) {
-  const bool flush = operation == Operation::flush;
-  return {.operation = operation,
-          .settings = concat(
-              pass.plan ? concat("plan=", to_string(*pass.plan)) : text_of_size(options.size),
-              options.allow_missing && !flush ? ", allow_missing=true" : "",
-              options.allow_repeats && !flush ? ", allow_repeats=true" : "",
-              options.root ? concat(", root=", *options.root) : "", options.sink ? ", sink" : "",
-              options.name.empty() ? "" : ", name=", options.name),
-          .size = size_in(options),
-          .root = options.root,
-          .streaming = static_cast<bool>(options.sink),
-          .allow_missing = operation != Operation::finish_ids || options.allow_missing,
-          .allow_repeats = options.allow_repeats};
+ClosingCall closing_call(Operation operation, const auto& options) {
+  detail::check_label(options.label);
+  return {operation, std::string(options.label), options.step};
 }
 
 }  // namespace
 
-Evaluation::Evaluation(Group group, EvaluationOptions options)
-    : group_(std::move(group)), options_(std::move(options)) {
-  check(options_, group_);
-  discard();
-}
+struct Evaluation::State {
+  Group group;
+  EvaluationOptions options;
+  /// Batches watch it, to notice that their pass has ended.
+  std::shared_ptr<PassState> pass{};
 
-void Evaluation::start_pass(std::optional<detail::Progress> loaded) {
-  std::optional<Plan> plan = options_.plan;
+  void start_pass(std::optional<Progress> loaded);
+  /// Readies the pass for a collective call, and returns the options with what that call allows.
+  EvaluationOptions prepare(bool allow_missing, bool allow_repeats) const;
+
+  Task<EvaluationResult> finish(EvaluationOptions allowed, ClosingCall closing);
+  Task<detail::Bytes> save(EvaluationOptions allowed, ClosingCall closing) const;
+  /// With `closing`, this goes on serving flushes until every rank has come to that call.
+  Task<> flush(EvaluationOptions allowed, std::optional<ClosingCall> closing) const;
+  Task<> deliver(bool others_wait) const;
+};
+
+void Evaluation::State::start_pass(std::optional<Progress> loaded) {
+  if (loaded) check_fit(*loaded, options);
+  std::optional<Plan> plan = options.plan;
   if (plan && loaded) plan = detail::PlanLedger::resumed(*plan, loaded->rows);
   std::unique_ptr<detail::Ledger> ledger = std::make_unique<detail::IdLedger>();
   if (plan)
-    ledger = std::make_unique<detail::PlanLedger>(*plan, options_.shard.value_or(group_.rank()));
-  const GroupOptions& limits = group_.options();
-  pass_ = std::make_shared<PassState>(PassState{std::move(plan),
-                                                std::move(ledger),
-                                                {limits.backlog_bytes, limits.timeout},
-                                                std::move(loaded)});
-  if (const std::optional<detail::Progress>& progress = pass_->loaded;
-      progress && !progress->rows.empty())
-    pass_->fields.settle(progress->field_types());
+    ledger = std::make_unique<detail::PlanLedger>(*plan, options.shard.value_or(group.rank()));
+  const GroupOptions& limits = group.options();
+  pass = std::make_shared<PassState>(PassState{
+      plan, std::move(ledger), {limits.backlog_bytes, limits.timeout}, std::move(loaded)});
+  if (const std::optional<Progress>& progress = pass->loaded; progress && !progress->rows.empty())
+    pass->fields.settle(progress->schemas());
 }
 
-void Evaluation::discard() { start_pass(std::nullopt); }
+EvaluationOptions Evaluation::State::prepare(bool allow_missing, bool allow_repeats) const {
+  EvaluationOptions allowed = options;
+  allowed.allow_missing = allowed.allow_missing || allow_missing;
+  allowed.allow_repeats = allowed.allow_repeats || allow_repeats;
+  check(allowed, group);
+  pass->backlog.drain();
+  return allowed;
+}
+
+Task<> Evaluation::State::deliver(bool others_wait) const {
+  std::exception_ptr error;
+  detail::ErrorIdentity identity;
+  try {
+    if (pass->undelivered) options.sink(*pass->undelivered);
+    pass->undelivered.reset();
+    co_return;
+  } catch (const std::exception& thrown) {
+    if (!others_wait) throw;
+    error = std::current_exception();
+    identity = detail::identify(thrown);
+  }
+  // The others are in the middle of the same call. If it fails for all, all can simply repeat it.
+  try {
+    Task<> telling =
+        detail::report_failure(group, concat("the sink threw: ", identity.message), identity);
+    co_await telling;
+  } catch (const TransportError&) {  // NOLINT(bugprone-empty-catch)
+    // The caller needs its own error, not ours.
+  }
+  std::rethrow_exception(error);
+}
+
+Task<> Evaluation::State::flush(EvaluationOptions allowed,
+                                std::optional<ClosingCall> closing) const {
+  co_await deliver(closing.has_value());
+  for (bool again = true; again;) {
+    Round round(group, *pass, allowed);
+    Task<bool> flushing = round.flush(closing);
+    const bool all_closing = co_await flushing;
+    again = closing && !all_closing;
+    co_await deliver(closing.has_value());
+  }
+}
+
+Task<EvaluationResult> Evaluation::State::finish(EvaluationOptions allowed, ClosingCall closing) {
+  if (options.sink) {
+    Task<> flushing = flush(allowed, closing);
+    co_await flushing;
+  }
+  Round round(group, *pass, allowed);
+  Task<EvaluationResult> finishing = round.finish(std::move(closing));
+  EvaluationResult result = co_await finishing;
+  start_pass(std::nullopt);
+  co_return result;
+}
+
+Task<detail::Bytes> Evaluation::State::save(EvaluationOptions allowed, ClosingCall closing) const {
+  if (options.sink) {
+    Task<> flushing = flush(allowed, closing);
+    co_await flushing;
+  }
+  Round round(group, *pass, allowed);
+  Task<Progress> saving = round.save(std::move(closing));
+  const Progress progress = co_await saving;
+  co_return progress.to_snapshot();
+}
+
+Evaluation::Evaluation(Group group, EvaluationOptions options)
+    : state_(std::make_unique<State>(State{std::move(group), std::move(options)})) {
+  check(state_->options, state_->group);
+  discard();
+}
+Evaluation::Evaluation(Evaluation&& other) noexcept = default;
+Evaluation& Evaluation::operator=(Evaluation&& other) noexcept = default;
+Evaluation::~Evaluation() = default;
+
+Evaluation::State& Evaluation::state() const {
+  if (!state_) detail::raise_moved_from("Evaluation");
+  return *state_;
+}
+
+void Evaluation::discard() { state().start_pass(std::nullopt); }
 
 void Evaluation::discard(std::string_view name) {
-  pass_->backlog.discard(name);
-  pass_->metrics.discard(name);
-  pass_->fields.discard(name);
-  if (std::optional<detail::Progress>& loaded = pass_->loaded) {
-    loaded->metrics.erase(name);
-    loaded->fields.erase(std::string(name));
+  PassState& pass = *state().pass;
+  pass.backlog.discard(name);
+  pass.metrics.discard(name);
+  pass.fields.discard(name);
+  if (pass.loaded) {
+    pass.loaded->metrics.erase(name);
+    pass.loaded->fields.erase(std::string(name));
   }
 }
 
 Batch Evaluation::batch(const BatchOptions& options) { return open_batch(std::nullopt, options); }
 
 Batch Evaluation::open_batch(const std::optional<View>& ids, const BatchOptions& options) {
+  const std::shared_ptr<PassState>& pass = state().pass;
   const std::array inputs{ids ? &*ids : nullptr, options.part ? &*options.part : nullptr};
-  pass_->backlog.make_room(inputs);
-  detail::Ledger& ledger = *pass_->ledger;
+  pass->backlog.make_room(inputs);
+  detail::Ledger& ledger = *pass->ledger;
   const detail::BatchSpan span = ledger.open_batch(inputs[0], inputs[1]);
-  pass_->backlog.add({}, inputs, [&ledger, span](std::string_view /*name*/, Inputs arrived) {
+  pass->backlog.add({}, inputs, [&ledger, span](std::string_view /*name*/, Inputs arrived) {
     ledger.enter_batch(span, arrived[0], arrived[1]);
   });
-  return Batch(std::make_shared<detail::OpenBatch>(detail::OpenBatch{pass_, span}));
-}
-
-EvaluationOptions Evaluation::settings_with(bool allow_missing, bool allow_repeats) const {
-  EvaluationOptions settings = options_;
-  settings.allow_missing = settings.allow_missing || allow_missing;
-  settings.allow_repeats = settings.allow_repeats || allow_repeats;
-  check(settings, group_);
-  pass_->backlog.drain();
-  return settings;
+  return Batch(std::make_shared<detail::OpenBatch>(detail::OpenBatch{pass, span}));
 }
 
 Task<> Evaluation::async_flush(const FlushOptions& options) {
-  if (!options_.sink) refuse("flush() hands rows to a sink. Give the evaluation one.");
-  return run_flush(settings_with(false, options.allow_repeats).allow_repeats, nullptr);
-}
-
-Task<> Evaluation::deliver(bool others_wait) {
-  std::exception_ptr error;
-  std::string cause = "the sink threw";
-  try {
-    if (pass_->undelivered) options_.sink(*pass_->undelivered);
-    pass_->undelivered.reset();
-    co_return;
-  } catch (const std::exception& thrown) {
-    if (!others_wait) throw;
-    error = std::current_exception();
-    cause += concat(": ", thrown.what());
-  }
-  // The others are in the middle of the same call. If it fails for all, all can simply repeat it.
-  try {
-    Task<> telling = group_.async_fail(std::runtime_error(cause));
-    co_await telling;
-  } catch (const TransportError&) {  // NOLINT(bugprone-empty-catch)
-    // The caller needs its own error, not ours.
-  }
-  detail::channel_of(group_)->note_reported(error);
-  std::rethrow_exception(error);
-}
-
-Task<> Evaluation::run_flush(bool allow_repeats, const detail::RoundOptions* closing) {
-  co_await deliver(closing != nullptr);
-  for (bool again = true; again;) {
-    detail::RoundOptions options = round_of(Operation::flush, options_, *pass_);
-    options.step = pass_->settled.flushes;
-    options.allow_repeats = allow_repeats;
-    options.closing = closing;
-    Round round(*pass_, std::move(options));
-    Task<> running = round.run(group_);
-    co_await running;
-    again = closing != nullptr && !round.all_closing();
-    std::move(round).commit(group_.rank());
-    co_await deliver(closing != nullptr);
-  }
+  if (!state().options.sink) refuse("flush() hands rows to a sink. Give the evaluation one.");
+  return state_->flush(state_->prepare(false, options.allow_repeats), std::nullopt);
 }
 
 Task<EvaluationResult> Evaluation::async_finish(const FinishOptions& options) {
-  detail::check_label(options.label);
-  detail::RoundOptions round = round_of(
-      Operation::finish_ids, settings_with(options.allow_missing, options.allow_repeats), *pass_);
-  round.label = options.label;
-  round.step = options.step;
-  return run_finish(std::move(round));
-}
-
-Task<EvaluationResult> Evaluation::run_finish(detail::RoundOptions options) {
-  if (options_.sink) co_await run_flush(options.allow_repeats, &options);
-  Round round(*pass_, std::move(options));
-  Task<> running = round.run(group_);
-  co_await running;
-  EvaluationResult result = std::move(round).result();
-  discard();
-  co_return result;
+  ClosingCall closing = closing_call(Operation::finish_ids, options);
+  return state().finish(state().prepare(options.allow_missing, options.allow_repeats),
+                        std::move(closing));
 }
 
 Task<detail::Bytes> Evaluation::async_save(const SaveOptions& options) {
-  detail::check_label(options.label);
-  detail::RoundOptions round =
-      round_of(Operation::save, settings_with(false, options.allow_repeats), *pass_);
-  round.label = options.label;
-  round.step = options.step;
-  return run_save(std::move(round));
-}
-
-Task<detail::Bytes> Evaluation::run_save(detail::RoundOptions options) {
-  if (options_.sink) co_await run_flush(options.allow_repeats, &options);
-  Round round(*pass_, std::move(options));
-  Task<> running = round.run(group_);
-  co_await running;
-  co_return std::move(round).progress(options_.name).to_snapshot();
+  ClosingCall closing = closing_call(Operation::save, options);
+  return state().save(state().prepare(false, options.allow_repeats), std::move(closing));
 }
 
 void Evaluation::flush(const FlushOptions& options) { detail::run_blocking(async_flush(options)); }
@@ -233,44 +253,36 @@ detail::Bytes Evaluation::save(const SaveOptions& options) {
 }
 
 EvaluationResult Evaluation::local() const {
-  pass_->backlog.try_drain();
-  Round round(*pass_, {.operation = Operation::finish_ids, .size = size_in(options_)});
-  round.run_alone(group_.rank());
-  return std::move(round).result();
+  state().pass->backlog.try_drain();
+  return Round::alone(*state_->pass, size_in(state_->options));
 }
 
 void Evaluation::load(detail::ByteSpan snapshot) {
-  detail::Progress progress = detail::Progress::of_snapshot(snapshot);
-  if (progress.size != size_in(options_)) {
-    refuse(concat("The snapshot is of an evaluation with ", text_of_size(progress.size),
-                  ", and this one has ", text_of_size(size_in(options_)),
-                  ". Resume on the same dataset."));
-  }
-  if (progress.name != options_.name) {
-    refuse(concat("The snapshot is of the evaluation named ", detail::quote(progress.name),
-                  ", and this one is named ", detail::quote(options_.name), ". Load its own."));
-  }
-  if (progress.streamed != static_cast<bool>(options_.sink)) {
-    refuse(progress.streamed
-               ? "The snapshot's rows have gone to a sink. Give this evaluation one too."
-               : "The snapshot was saved without a sink. Resume it without one.");
-  }
-  start_pass(std::move(progress));
+  state().start_pass(Progress::of_snapshot(snapshot));
+}
+
+void Evaluation::load_from_python(detail::ByteSpan snapshot) {
+  Progress progress = Progress::of_snapshot(snapshot);
+  if (progress.format == 1) progress.fields = detail::read_python_fields(progress.fields);
+  state().start_pass(std::move(progress));
 }
 
 Indices Evaluation::resumed() const {
-  return pass_->loaded ? pass_->loaded->rows.present() : Indices();
+  const std::optional<Progress>& loaded = state().pass->loaded;
+  return loaded ? loaded->rows.present() : Indices();
 }
 
 Indices Evaluation::remaining() const {
+  const EvaluationOptions& options = state().options;
+  const std::optional<Progress>& loaded = state_->pass->loaded;
   const detail::RowSet none;
-  const detail::RowSet& done = pass_->loaded ? pass_->loaded->rows : none;
-  if (options_.plan) return detail::PlanLedger::remaining(*options_.plan, done);
-  if (options_.size) return done.absent(*options_.size);
+  const detail::RowSet& done = loaded ? loaded->rows : none;
+  if (options.plan) return detail::PlanLedger::remaining(*options.plan, done);
+  if (options.size) return done.absent(*options.size);
   refuse(
       "Which ids remain is unknown without a size or a plan. resumed() lists those that are done.");
 }
 
-std::optional<Plan> Evaluation::plan() const { return pass_->plan; }
+std::optional<Plan> Evaluation::plan() const { return state().pass->plan; }
 
 }  // namespace rankwise

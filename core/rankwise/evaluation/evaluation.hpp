@@ -20,16 +20,8 @@
 namespace rankwise {
 
 namespace detail {
-struct Progress;
-struct PassState;
-struct RoundOptions;
 struct OpenBatch;
-struct BatchAccess;
-
-template <class R>
-concept ArrayRange = !std::same_as<R, Rows> && RowRange<const R&> &&
-                     std::convertible_to<std::ranges::range_reference_t<const R>, View>;
-}  // namespace detail
+}
 
 /// All ranks must give the same, apart from `shard` and what their sinks do.
 struct EvaluationOptions {
@@ -88,40 +80,25 @@ class Batch final : public Recorder {
   /// The number of rows, filler included.
   std::int64_t size() const;
 
-  /// Keeps an entry for each row: an array, a string or bytes. Entries may differ in length.
+  /// Keeps an entry for each row: an array, a string, bytes, an object or a record. Entries may
+  /// differ in length.
   void collect(std::string_view name, const Rows& entries);
   template <std::convertible_to<View> Array>
   void collect(std::string_view name, const Array& entries) {
-    collect_array(name, entries);
-  }
-  template <detail::ArrayRange List>
-  void collect(std::string_view name, const List& entries) {
-    collect_arrays(name, {std::ranges::begin(entries), std::ranges::end(entries)});
+    const View array = entries;
+    check_leading_dimension(name, array);
+    collect(name, Rows(array));
   }
 
  private:
   friend class Evaluation;
-  friend detail::BatchAccess;
 
   explicit Batch(std::shared_ptr<const detail::OpenBatch> batch) : batch_(std::move(batch)) {}
   void record(const detail::VerbCall& recording) override;
-  void collect_array(std::string_view name, const View& entries);
-  void collect_arrays(std::string_view name, const std::vector<View>& entries);
-  // Each raises what collecting the entries would, and otherwise returns their type.
-  std::optional<RowType> check_field(std::string_view name, const Rows& entries) const;
-  std::optional<RowType> check_field(std::string_view name, const View& entries) const;
-  std::optional<RowType> check_field(std::string_view name, const std::vector<View>& entries) const;
-  void check_length(std::string_view name, std::int64_t length) const;
+  const detail::OpenBatch& open() const;
   void check_leading_dimension(std::string_view name, const View& values) const;
 
   std::shared_ptr<const detail::OpenBatch> batch_;
-};
-
-/// For a binding that collects several fields as one, and must keep all of them or none.
-struct detail::BatchAccess {
-  static void check_field(const Batch& batch, std::string_view name, const auto& entries) {
-    batch.check_field(name, entries);
-  }
 };
 
 /// One pass over a dataset, in which each sample counts once and comes back in dataset order.
@@ -129,9 +106,9 @@ struct detail::BatchAccess {
 class Evaluation {
  public:
   explicit Evaluation(Group group, EvaluationOptions options = {});
-  Evaluation(Evaluation&&) noexcept = default;
-  Evaluation& operator=(Evaluation&&) noexcept = default;
-  ~Evaluation() = default;
+  Evaluation(Evaluation&& other) noexcept;
+  Evaluation& operator=(Evaluation&& other) noexcept;
+  ~Evaluation();
 
   /// Starts a batch, with the index in the dataset of each of its rows. Call it once for each
   /// batch. Under a plan, ids are not needed, and finish() checks those that are given against it.
@@ -169,6 +146,9 @@ class Evaluation {
   /// Replaces all that this rank has with a snapshot, which counts once however many ranks load it.
   /// It does not communicate. Raises invalid_snapshot or newer_snapshot, and then changes nothing.
   void load(std::span<const std::byte> snapshot);
+  /// The same, for a snapshot that Python saved. Version 0.1 stored a dict or a list of objects
+  /// under names and in text of its own making, which this turns into records and objects.
+  void load_from_python(std::span<const std::byte> snapshot);
   /// The ids that the loaded snapshot has, ascending.
   Indices resumed() const;
   /// The ids that it lacks, in the plan's order or else ascending. That needs a size or a plan.
@@ -182,20 +162,12 @@ class Evaluation {
   Task<std::vector<std::byte>> async_save(const SaveOptions& options = {});
 
  private:
+  struct State;
+
+  State& state() const;
   Batch open_batch(const std::optional<View>& ids, const BatchOptions& options);
-  void start_pass(std::optional<detail::Progress> loaded);
 
-  EvaluationOptions settings_with(bool allow_missing, bool allow_repeats) const;
-  Task<EvaluationResult> run_finish(detail::RoundOptions options);
-  Task<std::vector<std::byte>> run_save(detail::RoundOptions options);
-  /// Before a finish or a save, `closing` is that call, and this goes on serving flushes until
-  /// every rank has come to it.
-  Task<> run_flush(bool allow_repeats, const detail::RoundOptions* closing);
-  Task<> deliver(bool others_wait);
-
-  Group group_;
-  EvaluationOptions options_;
-  std::shared_ptr<detail::PassState> pass_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace rankwise

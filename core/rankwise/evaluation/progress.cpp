@@ -1,21 +1,26 @@
 #include "rankwise/evaluation/progress.hpp"
 
+#include <algorithm>
+
 #include "rankwise/base/snapshot.hpp"
-#include "rankwise/data/rows_wire.hpp"
+#include "rankwise/evaluation/format1/python_fields.hpp"
 #include "rankwise/evaluation/selection.hpp"
 
 namespace rankwise::detail {
 
 bool Progress::has_entries() const { return !fields.empty() && !fields.begin()->second.empty(); }
 
-FieldTypes Progress::field_types() const {
-  FieldTypes all;
-  for (const auto& [field, entries] : fields) all.emplace(field, entries.type());
+Schemas Progress::schemas() const {
+  Schemas all;
+  for (const auto& [field, entries] : fields) all.emplace(field, schema_of(entries));
   return all;
 }
 
 Bytes Progress::to_snapshot() const {
-  Writer out = start_snapshot(SnapshotOf::evaluation);
+  // The oldest format that will do, so that as many releases as possible can read it.
+  const bool plain = std::ranges::all_of(
+      fields, [](const auto& field) { return fits_format_1(field.first, field.second); });
+  Writer out = start_snapshot(SnapshotOf::evaluation, plain ? 1 : 2);
   out.text(name);
   out.flag(size.has_value());
   if (size) out.count(*size);
@@ -24,11 +29,15 @@ Bytes Progress::to_snapshot() const {
   rows.write(out);
   metrics.write(out);
   out.varint(fields.size());
+  Rope all;
   for (const auto& [field, entries] : fields) {
-    out.text(field);
-    RowsAccess::write(out, entries);
+    all.copied().text(field);
+    write_rows(all, entries);
   }
-  return finish_snapshot(std::move(out));
+  Bytes snapshot = out.take();
+  make_room(snapshot, all.size());
+  all.copy_to(snapshot, 0, all.size());
+  return finish_snapshot(std::move(snapshot));
 }
 
 Progress Progress::of_snapshot(ByteSpan snapshot) {
@@ -45,11 +54,15 @@ Progress Progress::of_snapshot(ByteSpan snapshot) {
       .metrics = MetricTable::load(in),
   };
   progress.checksum = detail::checksum(body.first(body.size() - in.rest().size()));
+  progress.format = format_of(snapshot);
   const std::int64_t row_count = progress.rows.rows();
   std::string_view field;
   for (std::size_t left = in.list_length(); left > 0; --left) {
     field = in.name_after(field);
-    const Rows& entries = progress.fields.emplace(field, RowsAccess::read(in)).first->second;
+    const RowsSummary summary = RowsSummary::read(in);
+    const Rows stored = borrow_rows(in, summary);
+    const Rows& entries =
+        progress.fields.emplace(field, RowSlices(stored).copy(summary.schema)).first->second;
     in.require(entries.size() == (progress.has_entries() && !progress.streamed ? row_count : 0),
                "a field does not fit its rows");
   }

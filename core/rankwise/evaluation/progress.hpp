@@ -24,9 +24,10 @@ struct Progress {
   Fields::Map fields{};
   /// Of the snapshot that it was read from, up to its fields, and so the same on every rank.
   std::uint64_t checksum = 0;
+  std::uint32_t format = 0;
 
   bool has_entries() const;
-  FieldTypes field_types() const;
+  Schemas schemas() const;
   Bytes to_snapshot() const;
   /// Raises invalid_snapshot or newer_snapshot.
   static Progress of_snapshot(ByteSpan snapshot);

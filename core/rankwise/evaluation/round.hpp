@@ -2,86 +2,73 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
 
 #include "rankwise/evaluation/assembly.hpp"
-#include "rankwise/evaluation/pass_state.hpp"
-#include "rankwise/protocol/group.hpp"
+#include "rankwise/evaluation/evaluation.hpp"
+#include "rankwise/evaluation/roster.hpp"
 
 namespace rankwise::detail {
 
-struct RoundOptions {
-  /// finish_ids, flush or save.
-  Operation operation;
-  std::string label{};
-  std::optional<std::int64_t> step{};
-  std::string settings{};
-  std::optional<std::int64_t> size{};
-  std::optional<int> root{};
-  /// Rows go out in flushes, and in no other round.
-  bool streaming = false;
-  bool allow_missing = true;
-  bool allow_repeats = false;
-  /// In a flush: the finish or save that this rank has come to.
-  const RoundOptions* closing = nullptr;
-};
+/// The size of an evaluation's dataset, if it is known.
+std::optional<std::int64_t> size_in(const EvaluationOptions& options);
+std::string text_of_size(std::optional<std::int64_t> size);
 
-/// One meeting of the ranks over their records, as finish, flush and save all hold. The ids go
-/// first, so that each rank knows which of its rows count before it sends anything of them. It
-/// changes nothing until commit(), so any of its exchanges may fail.
+/// The collective protocol shared by finish(), flush() and save(): exchange ids, then metric
+/// states, then rows. The pass changes only after the last exchange, so any of them may fail.
 class Round {
  public:
-  Round(PassState& pass, RoundOptions options) : pass_(pass), options_(std::move(options)) {}
+  /// `options` are those of the evaluation, with what this call allows. Both must outlive the
+  /// round.
+  Round(Group group, PassState& pass, const EvaluationOptions& options)
+      : group_(std::move(group)), pass_(pass), options_(options) {}
 
-  Task<> run(Group group);
-  /// As if this rank were the only one, and had loaded nothing.
-  void run_alone(int rank);
-
-  bool all_closing() const { return all_closing_; }
-  bool receives_rows(int rank) const { return options_.root.value_or(rank) == rank; }
-
-  /// After the round, one of these.
-  EvaluationResult result() &&;
-  Progress progress(const std::string& name) &&;
-  /// Settles the rows of a flush, and leaves them in the records for the sink.
-  void commit(int rank) &&;
+  /// Settles the rows so far, and leaves them in the pass for the sink. A rank that has come to its
+  /// finish or save gives that as `closing`. Returns whether all ranks have.
+  Task<bool> flush(std::optional<ClosingCall> closing);
+  Task<EvaluationResult> finish(ClosingCall closing);
+  Task<Progress> save(ClosingCall closing);
+  /// The result of this rank's own rows, as if it were alone and had loaded nothing.
+  static EvaluationResult alone(PassState& pass, std::optional<std::int64_t> size);
 
  private:
-  bool has_own_fields() const;
-  bool sends_loaded_rows() const { return keeper_ && !options_.streaming; }
-  bool is_flush() const { return options_.operation == Operation::flush; }
-  const Settled& settled() const { return resumed_ ? *resumed_ : pass_.settled; }
+  /// What the ranks conclude from one another's values and rows.
+  struct Merged {
+    Report report;
+    MetricTable table;
+    Schemas schemas;
+    /// Empty on a rank that the rows do not go to.
+    Fields::Map fields;
+  };
+  /// What this rank sends.
+  struct Shipment {
+    FieldRows own;
+    FieldRows loaded;
 
-  void write_ids(Writer& out) const;
-  void read_ids(Inbox& inbox);
-  void write_closing(Writer& out) const;
-  void read_closing(Inbox& inbox);
-  void write_loaded(Writer& out) const;
-  void read_loaded(Inbox& inbox);
-  void write_values(Writer& out, std::size_t source) const;
-  void read_values(Inbox& inbox);
-  void write_rows(Writer& out, std::size_t source) const;
-  void read_rows(Inbox& inbox);
-  std::vector<Selection::Pick> picks_with_loaded_rows(std::size_t loaded_source) const;
+    void write_bodies(Rope& out) const;
+  };
 
+  Task<Roster> exchange_ids(Call call, IdsMessage mine);
+  Task<Merged> exchange_values(Call call, const Roster& roster, Writer tables);
+  Task<Merged> exchange_metrics_and_rows(const Call& call, const Roster& roster);
+
+  std::string settings(Operation operation) const;
+  IdsMessage ids_message(bool sends_rows) const;
+  Shipment shipment(const Roster& roster) const;
+  Assembly announced_rows(Inbox& inbox, const Roster& roster, Inbox& tables) const;
+  Fields::Map receive_rows(Inbox& inbox, const Roster& roster, const Shipment& mine,
+                           Assembly& assembly) const;
+  /// The rows that count: those of this round and, unless the rank is alone, the settled ones.
+  RowSet all_rows(const Roster& roster) const;
+
+  std::size_t rank() const { return static_cast<std::size_t>(group_.rank()); }
+  bool receives_rows() const { return options_.root.value_or(group_.rank()) == group_.rank(); }
+  /// The rank that sends the rows of a snapshot. With a sink, they went there before it was saved.
+  std::optional<std::size_t> snapshot_source(const Roster& roster) const;
+
+  Group group_;
   PassState& pass_;
-  RoundOptions options_;
+  const EvaluationOptions& options_;
   Faults faults_ = Faults::raise;
-  const Progress* loaded_ = nullptr;
-
-  // What the ids tell.
-  bool has_fields_ = false;
-  bool all_closing_ = true;
-  std::optional<std::size_t> keeper_;  // The rank whose snapshot gives the loaded rows.
-  std::optional<Settled> resumed_;     // What that settles, unless a flush has taken it over.
-  Selection selection_;
-  RowSet all_rows_;
-
-  // What the values tell.
-  Assembly assembly_;
-  Fields::Map fields_;
-  Report report_;
-  MetricTable merged_table_;
 };
 
 }  // namespace rankwise::detail

@@ -1,16 +1,24 @@
 #include "rankwise/evaluation/row_fields.hpp"
 
-#include <algorithm>
-
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
-#include "rankwise/data/rows_wire.hpp"
 
 namespace rankwise::detail {
 
-void RowFields::check(std::string_view name, const std::optional<RowType>& type,
-                      const BatchSpan& batch) const {
-  const auto found = fields_.find(name);
+void FieldRows::add(const std::string& name, const std::optional<Schema>& schema,
+                    RowSlices slices) {
+  summaries.emplace(name, RowsSummary{schema, slices.size()});
+  rows.emplace(name, std::move(slices));
+}
+
+void FieldRows::write_bodies(Rope& out) const {
+  for (const auto& [name, summary] : summaries) {
+    if (summary.schema) rows.at(name).write_body(out, *summary.schema);
+  }
+}
+
+void RowFields::add(std::string_view name, const Rows& entries, const BatchSpan& batch) {
+  auto found = fields_.find(name);
   if (found == fields_.end()) {
     if (closed_) {
       throw InputError(ErrorCode::incomplete_field,
@@ -19,73 +27,59 @@ void RowFields::check(std::string_view name, const std::optional<RowType>& type,
                               "it in every batch, from the first."));
     }
     check_room_for_name(fields_.size(), name);
-    return;
+    found = fields_.emplace(name, Field()).first;
   }
-  const Field& field = found->second;
+  Field& field = found->second;
   if (field.by_batch.contains(batch.number)) {
     throw InputError(ErrorCode::invalid_name,
                      concat(quote(name),
                             " was collected for this batch already. Use another name, "
                             "or give a sample several rows with part=."));
   }
-  if (field.type && type && *field.type != *type && batch.live_rows > 0) {
-    throw InputError(ErrorCode::type_conflict,
-                     concat(quote(name), " holds ", to_string(*field.type), ", but this batch has ",
-                            to_string(*type), ". Convert every batch to one type."));
+  if (const std::optional<Schema> given = schema_of(entries); given && batch.live_rows > 0) {
+    std::optional<Schema> common = field.schema ? common_schema(*field.schema, *given) : given;
+    if (!common && field.schema) {
+      throw InputError(
+          ErrorCode::type_conflict,
+          concat(quote(name), " holds ", to_string(*field.schema), ", but this batch has ",
+                 to_string(*given), ". Convert every batch to one type."));
+    }
+    field.schema = std::move(common);
   }
+  field.by_batch.emplace(batch.number, Entries{batch, entries});
 }
 
-void RowFields::claim(std::string_view name, const std::optional<RowType>& type,
-                      const BatchSpan& batch) {
-  Field& field =
-      fields_.try_emplace(std::string(name), Field{RowsAccess::empty_of(type)}).first->second;
-  if (batch.live_rows > 0) field.type = type;
-  field.by_batch.emplace(batch.number, Stretch{batch});
+void RowFields::settle(const std::optional<Schemas>& kept) {
+  for (const auto& [name, schema] : kept ? *kept : schemas()) fields_[name] = {schema};
+  closed_ = closed_ || kept.has_value();
 }
 
-void RowFields::fill(std::string_view name, const Rows& rows, const BatchSpan& batch) {
-  Field& field = fields_.find(name)->second;
-  field.by_batch.at(batch.number).first_entry = field.entries.size();
-  for (std::int64_t row = 0; row < batch.live_rows; ++row)
-    RowsAccess::copy_row(field.entries, rows, row);
-}
-
-void RowFields::settle(const std::optional<FieldTypes>& kept_types) {
-  for (const auto& [name, type] : kept_types ? *kept_types : types())
-    fields_[name] = {RowsAccess::empty_of(type), type};
-  closed_ = closed_ || kept_types.has_value();
-}
-
-FieldTypes RowFields::types() const {
-  FieldTypes all;
-  for (const auto& [name, field] : fields_) all.emplace(name, field.type);
+Schemas RowFields::schemas() const {
+  Schemas all;
+  for (const auto& [name, field] : fields_) all.emplace(name, field.schema);
   return all;
 }
 
-std::vector<std::int64_t> RowFields::Field::entries_of(const std::vector<bool>& kept) const {
-  std::vector<std::int64_t> chosen;
-  for (const auto& [number, stretch] : by_batch) {
-    if (!stretch.first_entry) continue;
-    for (std::int64_t i = 0; i < stretch.batch.live_rows; ++i) {
-      // A row lies past the end if its rank is a replica, or its ids never came from their device.
-      const auto row = static_cast<std::size_t>(stretch.batch.first_row + i);
-      if (row < kept.size() && kept[row]) chosen.push_back(*stretch.first_entry + i);
-    }
-  }
-  return chosen;
-}
-
-void RowFields::write_summaries(Writer& out, const std::vector<bool>& kept) const {
-  out.varint(fields_.size());
+FieldRows RowFields::select(const std::vector<bool>& kept) const {
+  FieldRows selected;
   for (const auto& [name, field] : fields_) {
-    out.text(name);
-    RowsSummary{0, field.entries.type(), std::ssize(field.entries_of(kept))}.write(out);
+    std::optional<Schema> schema = field.schema;
+    RowSlices slices;
+    for (const auto& [number, entries] : field.by_batch) {
+      // Even a batch without rows tells the type, if nothing else does.
+      if (!schema) schema = schema_of(entries.rows);
+      // Only local() gets here before a device has delivered.
+      if (!RowStore::of(entries.rows).arriving().empty()) continue;
+      for (std::int64_t i = 0; i < entries.batch.live_rows; ++i) {
+        // A row lies past the end if its rank is a replica, or its ids never came from their
+        // device.
+        const auto row = static_cast<std::size_t>(entries.batch.first_row + i);
+        if (row < kept.size() && kept[row]) slices.add(entries.rows, i, 1);
+      }
+    }
+    selected.add(name, schema, std::move(slices));
   }
-}
-
-void RowFields::write_rows(Writer& out, const std::vector<bool>& kept) const {
-  for (const auto& [name, field] : fields_)
-    RowsAccess::write(out, field.entries, field.entries_of(kept));
+  return selected;
 }
 
 }  // namespace rankwise::detail

@@ -53,7 +53,7 @@ struct Metrics::State {
   detail::Bytes snapshot() const {
     detail::Writer out = detail::start_snapshot(detail::SnapshotOf::metrics);
     out.raw(merged_table.bytes());
-    return detail::finish_snapshot(std::move(out));
+    return detail::finish_snapshot(out.take());
   }
 };
 

@@ -57,11 +57,9 @@ Inbox inbox_of(std::span<const Frame> frames) {
 
 }  // namespace
 
-Channel::Channel(std::unique_ptr<Transport> transport, std::chrono::milliseconds timeout,
-                 std::chrono::milliseconds fail_timeout)
+Channel::Channel(std::unique_ptr<Transport> transport, const GroupOptions& options)
     : transport_(std::move(transport)),
-      timeout_(timeout),
-      fail_timeout_(std::min(fail_timeout, timeout)),
+      options_(options),
       rank_(transport_->rank()),
       size_(transport_->size()),
       envelope_room_(first_envelope_room) {}
@@ -73,10 +71,10 @@ void Channel::check_ready(const Request& request) const {
                                 "rank's records. The reason: ",
                                 *closed_because_));
   }
-  if (std::cmp_greater(request.payload_bytes().size(), limits::payload_bytes)) {
+  if (std::cmp_greater(request.size(), limits::payload_bytes)) {
     throw InputError(
         ErrorCode::limit_exceeded,
-        concat(to_string(request.call()), " would send ", request.payload_bytes().size(),
+        concat(to_string(request.call()), " would send ", request.size(),
                " bytes, and the limit is ", limits::payload_bytes, ". Send less at a time."));
   }
 }
@@ -84,8 +82,8 @@ void Channel::check_ready(const Request& request) const {
 void Channel::note_current_error() {
   try {
     throw;
-  } catch (const AgreedError&) {
-    known_error_ = std::current_exception();
+  } catch (const AgreedError& error) {
+    note_shared(identify(error));
     closed_because_.reset();
   } catch (const std::exception& error) {
     closed_because_ = error.what();
@@ -99,13 +97,13 @@ std::size_t Channel::largest_room() const {
 }
 
 Task<Inbox> Channel::share(const Request& request, std::vector<Bytes>& storage) {
-  ByteSpan payload = request.payload_bytes();
+  std::size_t sent = request.size();
   const std::size_t room = envelope_room_;
   Verdict verdict;
   Inbox inbox;
   {
-    const ByteSpan slice = payload.size() <= room ? payload : ByteSpan();
-    const std::vector<Frame> envelopes = co_await exchange(request, payload, slice, room);
+    const Slice slice{sent, 0, sent <= room ? sent : 0};
+    const std::vector<Frame> envelopes = co_await exchange(request, slice, room);
     for (const Frame& envelope : envelopes) {
       require_of(
           envelope,
@@ -117,13 +115,14 @@ Task<Inbox> Channel::share(const Request& request, std::vector<Bytes>& storage) 
   }
   if (verdict.longest_payload > room) {
     // Once a rank has failed, only the causes are worth sending.
-    if (!verdict.failed_ranks.empty() && request.call().operation != Operation::fail) payload = {};
+    if (!verdict.failed_ranks.empty() && request.call().operation != Operation::fail) sent = 0;
     const bool keeps = !request.ignores_payloads() || !verdict.failed_ranks.empty();
     std::vector<Bytes>* const kept = keeps ? &storage : nullptr;
-    inbox = co_await share_in_slices(request, payload, verdict.longest_payload, kept);
+    inbox = co_await share_in_slices(request, sent, verdict.longest_payload, kept);
   }
   if (!verdict.failed_ranks.empty()) raise_reported_failure(inbox, verdict.failed_ranks);
   if (request.ignores_payloads()) co_return Inbox();
+  inbox[static_cast<std::size_t>(rank_)] = Reader(request.payload_bytes(), rank_);
   agree_on_settings(inbox, request.call());
   co_return inbox;
 }
@@ -150,15 +149,14 @@ Channel::Verdict Channel::judge(std::span<const Frame> envelopes) {
   return verdict;
 }
 
-Task<Inbox> Channel::share_in_slices(const Request& request, ByteSpan payload,
+Task<Inbox> Channel::share_in_slices(const Request& request, std::size_t sent,
                                      std::uint64_t longest, std::vector<Bytes>* storage) {
   std::vector<std::uint64_t> declared;
   for (std::uint64_t offset = 0; offset < longest; offset += largest_room()) {
     const std::size_t room = slice_size(longest, offset, largest_room());
-    const std::size_t size = slice_size(payload.size(), offset, room);
-    const ByteSpan slice =
-        size == 0 ? ByteSpan() : payload.subspan(static_cast<std::size_t>(offset), size);
-    const std::vector<Frame> frames = co_await exchange(request, payload, slice, room);
+    const Slice slice{sent, static_cast<std::size_t>(std::min<std::uint64_t>(offset, sent)),
+                      slice_size(sent, offset, room)};
+    const std::vector<Frame> frames = co_await exchange(request, slice, room);
 
     for (const Frame& frame : frames) {
       if (offset == 0) declared.push_back(frame.payload_size);
@@ -179,22 +177,27 @@ Task<Inbox> Channel::share_in_slices(const Request& request, ByteSpan payload,
         extend((*storage)[static_cast<std::size_t>(frame.sender)], frame.slice);
     }
   }
+  // The result that comes next is as large as all payloads, so this room is better spent on it.
+  if (longest > largest_room()) outgoing_ = Bytes();
   Inbox inbox;
   if (storage == nullptr) co_return inbox;
   for (const Bytes& bytes : *storage) inbox.emplace_back(bytes, static_cast<int>(inbox.size()));
-  inbox[static_cast<std::size_t>(rank_)] = Reader(payload, rank_);
+  inbox[static_cast<std::size_t>(rank_)] = Reader(request.payload_bytes(), rank_);
   co_return inbox;
 }
 
-Task<std::vector<Frame>> Channel::exchange(const Request& request, ByteSpan payload, ByteSpan slice,
+Task<std::vector<Frame>> Channel::exchange(const Request& request, const Slice& slice,
                                            std::size_t room) {
   const std::uint64_t sequence = sequence_++;
-  write_frame(outgoing_,
-              {rank_, sequence, request.call(), payload.size(), request.room_wanted(), slice},
+  start_frame(outgoing_, {rank_, sequence, request.call(), slice.total, request.room_wanted()},
               room);
+  request.copy_to(outgoing_, slice.offset, slice.size);
+  finish_frame(outgoing_, room);
 
   const bool failing = request.call().operation == Operation::fail;
-  Exchange all_gather{*transport_, outgoing_, failing ? fail_timeout_ : timeout_};
+  Exchange all_gather{
+      *transport_, outgoing_,
+      failing ? std::min(options_.fail_timeout, options_.timeout) : options_.timeout};
   const auto subject = [&] { return failing ? "Reporting an error" : to_string(request.call()); };
   ByteSpan reply;
   try {
@@ -221,6 +224,9 @@ Task<std::vector<Frame>> Channel::exchange(const Request& request, ByteSpan payl
   for (int sender = 0; sender < size_; ++sender, reply = reply.subspan(outgoing_.size())) {
     frames.push_back(read_frame(reply.first(outgoing_.size()), sender));
     require_of(frames.back(), frames.back().sequence == sequence, "it belongs to another exchange");
+    // This rank reads its own payload from memory, so it would not notice what the others see.
+    require_of(frames.back(), sender != rank_ || have_same_checksum(reply, outgoing_),
+               "it is not the frame that this rank sent");
   }
   co_return frames;
 }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
-#include <exception>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "rankwise/protocol/frame.hpp"
+#include "rankwise/protocol/guard.hpp"
 #include "rankwise/protocol/request.hpp"
 #include "rankwise/protocol/task.hpp"
 #include "rankwise/protocol/transport.hpp"
@@ -23,9 +22,10 @@ namespace rankwise::detail {
 /// different calls send equal sizes, read the same envelopes and reach the same verdict.
 class Channel {
  public:
-  Channel(std::unique_ptr<Transport> transport, std::chrono::milliseconds timeout,
-          std::chrono::milliseconds fail_timeout);
+  Channel(std::unique_ptr<Transport> transport, const GroupOptions& options);
 
+  const GroupOptions& options() const { return options_; }
+  std::uint64_t exchanges() const { return sequence_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
   bool closed() const { return closed_because_.has_value(); }
@@ -49,11 +49,14 @@ class Channel {
     }
   }
 
-  /// Whether the other ranks know of this error already, or can no longer be told.
-  bool needs_no_report(const std::exception_ptr& error) const {
-    return closed() || error == known_error_;
+  /// Whether all ranks have learnt of this error since the group had made `start` exchanges.
+  bool has_shared(const ErrorIdentity& error, std::uint64_t start) const {
+    return shared_after_ > start && error == shared_error_;
   }
-  void note_reported(std::exception_ptr error) { known_error_ = std::move(error); }
+  void note_shared(ErrorIdentity error) {
+    shared_error_ = std::move(error);
+    shared_after_ = sequence_;
+  }
 
  private:
   // What the envelopes say.
@@ -62,27 +65,34 @@ class Channel {
     std::uint64_t longest_payload = 0;
   };
 
+  // The part of a request that one frame carries, of `total` bytes that are sent in all.
+  struct Slice {
+    std::size_t total;
+    std::size_t offset;
+    std::size_t size;
+  };
+
   void check_ready(const Request& request) const;
   void note_current_error();
 
   Task<Inbox> share(const Request& request, std::vector<Bytes>& storage);
-  Task<std::vector<Frame>> exchange(const Request& request, ByteSpan payload, ByteSpan slice,
-                                    std::size_t room);
-  Task<Inbox> share_in_slices(const Request& request, ByteSpan payload, std::uint64_t longest,
+  Task<std::vector<Frame>> exchange(const Request& request, const Slice& slice, std::size_t room);
+  Task<Inbox> share_in_slices(const Request& request, std::size_t sent, std::uint64_t longest,
                               std::vector<Bytes>* storage);
   Verdict judge(std::span<const Frame> envelopes);
   std::size_t largest_room() const;
 
   std::unique_ptr<Transport> transport_;
-  std::chrono::milliseconds timeout_;
-  std::chrono::milliseconds fail_timeout_;
+  GroupOptions options_;
   int rank_;
   int size_;
   std::uint64_t sequence_ = 0;
   std::size_t envelope_room_;
   Bytes outgoing_;
   std::optional<std::string> closed_because_;
-  std::exception_ptr known_error_;  // The last that all ranks learnt of.
+  // The last error that all ranks learnt of, and after how many exchanges.
+  ErrorIdentity shared_error_;
+  std::uint64_t shared_after_ = 0;
 };
 
 }  // namespace rankwise::detail

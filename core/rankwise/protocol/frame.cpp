@@ -61,8 +61,8 @@ std::string to_string(const Call& call) {
   return out;
 }
 
-void write_frame(Bytes& out, const Frame& frame, std::size_t room) {
-  Header header{
+void start_frame(Bytes& out, const Frame& frame, std::size_t room) {
+  const Header header{
       .magic = rankwise_magic,
       .version = protocol_version,
       .checksum = 0,
@@ -71,19 +71,31 @@ void write_frame(Bytes& out, const Frame& frame, std::size_t room) {
       .payload_size = frame.payload_size,
       .sender = static_cast<std::uint32_t>(frame.sender),
       .room_wanted = frame.room_wanted,
-      .slice_size = static_cast<std::uint32_t>(frame.slice.size()),
+      .slice_size = 0,
       .operation = static_cast<std::uint8_t>(frame.call.operation),
       .has_step = static_cast<std::uint8_t>(frame.call.step.has_value()),
       .label_size = static_cast<std::uint16_t>(frame.call.label.size()),
   };
   out.clear();
   out.reserve(frame_overhead + room);
-  for (const ByteSpan part :
-       {ByteSpan(std::as_bytes(std::span(&header, 1))), bytes_of(frame.call.label), frame.slice})
-    extend(out, part);
+  extend(out, std::as_bytes(std::span(&header, 1)));
+  extend(out, bytes_of(frame.call.label));
+}
+
+void finish_frame(Bytes& out, std::size_t room) {
+  Header header{};
+  std::memcpy(&header, out.data(), sizeof header);
+  header.slice_size = static_cast<std::uint32_t>(out.size() - sizeof header - header.label_size);
   out.resize(frame_overhead + room);
+  std::memcpy(out.data(), &header, sizeof header);
   header.checksum = checksum_of(out, header);
   std::memcpy(out.data(), &header, sizeof header);
+}
+
+void write_frame(Bytes& out, const Frame& frame, std::size_t room) {
+  start_frame(out, frame, room);
+  extend(out, frame.slice);
+  finish_frame(out, room);
 }
 
 Frame read_frame(ByteSpan bytes, int sender) {
@@ -117,6 +129,11 @@ Frame read_frame(ByteSpan bytes, int sender) {
       header.label_size <= limits::label_bytes && header.payload_size <= limits::payload_bytes,
       "it declares a size past the limit");
   return frame;
+}
+
+bool have_same_checksum(ByteSpan left, ByteSpan right) {
+  constexpr std::size_t offset = offsetof(Header, checksum);
+  return std::memcmp(&left[offset], &right[offset], sizeof(Header::checksum)) == 0;
 }
 
 std::string describe_frame(ByteSpan bytes, int sender) {

@@ -12,7 +12,7 @@
 
 namespace rankwise::detail {
 
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 
 /// The numbers are part of the wire format.
 enum class Operation : std::uint8_t {
@@ -59,8 +59,14 @@ inline constexpr std::size_t frame_overhead = 56 + limits::label_bytes;
 
 /// Makes `out` the frame, filled up with zeros to have `room` for its slice.
 void write_frame(Bytes& out, const Frame& frame, std::size_t room);
+/// The same in two steps, for a slice that the caller appends to `out` in between.
+void start_frame(Bytes& out, const Frame& frame, std::size_t room);
+void finish_frame(Bytes& out, std::size_t room);
 /// The result borrows from `bytes`. Raises corrupt_message or version_mismatch.
 Frame read_frame(ByteSpan bytes, int sender);
+
+/// For two frames that are known to be whole.
+bool have_same_checksum(ByteSpan left, ByteSpan right);
 
 /// The call that a frame belongs to, for traces.
 std::string describe_frame(ByteSpan bytes, int sender);

@@ -2,9 +2,8 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
-#include "rankwise/data/rows_wire.hpp"
+#include "rankwise/data/row_slices.hpp"
 #include "rankwise/protocol/channel.hpp"
-#include "rankwise/protocol/gather.hpp"
 
 namespace rankwise {
 namespace {
@@ -15,10 +14,6 @@ using detail::Inbox;
 using detail::Operation;
 using detail::Reader;
 using detail::Request;
-using detail::RowsAccess;
-
-// Causes often end in a long backtrace, which the failing rank can print for itself.
-constexpr std::size_t longest_cause = 2000;
 
 class SoloTransport final : public Transport {
  public:
@@ -39,16 +34,24 @@ std::unique_ptr<Transport> checked(std::unique_ptr<Transport> transport) {
   return transport;
 }
 
-Rows read_only_rows(Reader& in) {
-  Rows rows = RowsAccess::read(in);
-  in.require_end();
-  return rows;
-}
-
-Gathered concatenate(std::span<const detail::BorrowedRows> by_rank) {
-  Gathered all{RowsAccess::join(by_rank, "a gather"), {}};
-  for (const detail::BorrowedRows& rows : by_rank) all.counts.push_back(rows.size());
-  return all;
+Gathered concatenate(std::span<Reader> messages, const Rows& mine, int my_rank) {
+  // Reserved, since the lists below point into these.
+  std::vector<std::pair<detail::RowsSummary, Rows>> by_rank;
+  by_rank.reserve(messages.size());
+  std::vector<detail::HeldRows> held;
+  detail::RowSlices all;
+  std::vector<std::int64_t> counts;
+  for (Reader& in : messages) {
+    auto& [summary, rows] = by_rank.emplace_back();
+    summary = in.sender() == my_rank ? detail::RowsSummary{detail::schema_of(mine), mine.size()}
+                                     : detail::RowsSummary::read(in);
+    rows = in.sender() == my_rank ? mine : borrow_rows(in, summary);
+    in.require_end();
+    held.push_back({in.sender(), &summary});
+    all.add(rows, 0, rows.size());
+    counts.push_back(rows.size());
+  }
+  return {all.copy(agree_on_schema(held, "a gather")), std::move(counts)};
 }
 
 Task<bool> vote(const Group& group, Operation operation, bool mine, const CallOptions& options) {
@@ -64,18 +67,12 @@ Task<bool> vote(const Group& group, Operation operation, bool mine, const CallOp
   });
 }
 
-// The rank that reports a failure takes part in the others' error, which is no news to it.
-Task<> ignoring_agreed_error(Task<bool> task) {
-  try {
-    co_await task;
-  } catch (const AgreedError&) {
-    co_return;
-  }
-}
-
 }  // namespace
 
-const std::shared_ptr<Channel>& detail::channel_of(const Group& group) { return group.channel_; }
+const std::shared_ptr<Channel>& detail::channel_of(const Group& group) {
+  if (!group.channel_) raise_moved_from("Group");
+  return group.channel_;
+}
 
 void detail::check_rank(int rank, int size) {
   if (rank >= 0 && rank < size && size <= limits::world_size) return;
@@ -97,20 +94,24 @@ void detail::check(const GroupOptions& options) {
 }
 
 Group::Group(std::unique_ptr<Transport> transport, const GroupOptions& options)
-    : channel_(std::make_shared<Channel>(checked(std::move(transport)), options.timeout,
-                                         options.fail_timeout)),
-      options_(options) {
+    : channel_(std::make_shared<Channel>(checked(std::move(transport)), options)) {
   detail::check(options);
 }
 
 Group Group::solo() { return Group(std::make_unique<SoloTransport>()); }
 
-int Group::rank() const { return channel_->rank(); }
-int Group::size() const { return channel_->size(); }
-bool Group::closed() const { return channel_->closed(); }
+int Group::rank() const { return detail::channel_of(*this)->rank(); }
+int Group::size() const { return detail::channel_of(*this)->size(); }
+const GroupOptions& Group::options() const { return detail::channel_of(*this)->options(); }
+std::uint64_t Group::exchanges() const { return detail::channel_of(*this)->exchanges(); }
+bool Group::closed() const { return detail::channel_of(*this)->closed(); }
 
 Task<Gathered> Group::async_gather(const Rows& rows, const CallOptions& options) const {
-  return detail::gather_in_place(*this, rows, options, concatenate);
+  Request request({Operation::gather, options.label, options.step});
+  write_rows(request.attachment(), rows);
+  // The copy of `rows` shares their memory, and so keeps alive what the request has borrowed.
+  return Channel::run(detail::channel_of(*this), std::move(request),
+                      [rows, me = rank()](Inbox& inbox) { return concatenate(inbox, rows, me); });
 }
 
 Task<Rows> Group::async_broadcast(const Rows& rows, const BroadcastOptions& options) const {
@@ -121,10 +122,12 @@ Task<Rows> Group::async_broadcast(const Rows& rows, const BroadcastOptions& opti
   }
   Request request({Operation::broadcast, options.label, options.step},
                   concat("root=", options.root));
-  if (rank() == options.root) RowsAccess::write(request.payload(), rows);
-  return Channel::run(channel_, std::move(request), [root = options.root](Inbox& inbox) {
-    return read_only_rows(inbox[static_cast<std::size_t>(root)]);
-  });
+  if (rank() == options.root) write_rows(request.attachment(), rows);
+  return Channel::run(
+      channel_, std::move(request), [rows, me = rank(), root = options.root](Inbox& inbox) {
+        return concatenate(std::span(inbox).subspan(static_cast<std::size_t>(root), 1), rows, me)
+            .rows;
+      });
 }
 
 Task<bool> Group::async_any(bool mine, const CallOptions& options) const {
@@ -136,10 +139,10 @@ Task<bool> Group::async_all(bool mine, const CallOptions& options) const {
 }
 
 Task<> Group::async_fail(const std::exception& cause) const {
-  Request request({Operation::fail});
-  request.payload().text(detail::printable(cause.what(), longest_cause));
-  return ignoring_agreed_error(
-      Channel::run(channel_, std::move(request), [](Inbox& /*inbox*/) { return true; }));
+  // The caller may throw on what it is handling, into a guard that must not report it again.
+  return detail::report_failure(
+      *this, cause.what(),
+      std::current_exception() ? detail::identify_current_error() : detail::identify(cause));
 }
 
 Gathered Group::gather(const Rows& rows, const CallOptions& options) const {
@@ -158,22 +161,12 @@ bool Group::all(bool mine, const CallOptions& options) const {
   return detail::run_blocking(async_all(mine, options));
 }
 
-void Group::fail(const std::exception& cause) const {
-  detail::run_blocking(async_fail(cause));
-  // The caller may throw it on, into a guard, which must not report it again.
-  channel_->note_reported(std::current_exception());
-}
+void Group::fail(const std::exception& cause) const { detail::run_blocking(async_fail(cause)); }
 
-void Group::report(const std::exception_ptr& error) const noexcept {
-  if (channel_->needs_no_report(error)) return;
+void Group::report_current_error(std::uint64_t start) const noexcept {
   try {
-    try {
-      std::rethrow_exception(error);
-    } catch (const std::exception& cause) {
-      fail(cause);
-    } catch (...) {
-      fail(std::runtime_error("an exception that is no std::exception"));
-    }
+    const detail::ErrorIdentity error = detail::identify_current_error();
+    detail::run_blocking(detail::report_if_news(*this, start, error.message, error));
   } catch (...) {  // NOLINT(bugprone-empty-catch): the caller needs its own error, not ours.
   }
 }

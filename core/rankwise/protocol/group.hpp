@@ -62,7 +62,7 @@ class Group {
 
   int rank() const;
   int size() const;
-  const GroupOptions& options() const { return options_; }
+  const GroupOptions& options() const;
   /// After a TransportError. Every collective call then raises group_closed.
   bool closed() const;
 
@@ -80,14 +80,15 @@ class Group {
   void fail(const std::exception& cause) const;
 
   /// Returns body(). If that throws something that the other ranks do not know of, tells them with
-  /// fail() and throws it on. To go on after an error, end the body with its one collective call:
-  /// a later exception would take the place of the next call instead.
+  /// fail() and throws it on. To go on after an error, put one collective call in the body, last.
+  /// An exception thrown after that call is reported in the other ranks' next collective call.
   template <std::invocable Body>
   decltype(auto) guard(Body&& body) const {
+    const std::uint64_t start = exchanges();
     try {
       return std::forward<Body>(body)();
     } catch (...) {
-      report(std::current_exception());
+      report_current_error(start);
       throw;
     }
   }
@@ -102,10 +103,10 @@ class Group {
  private:
   friend const std::shared_ptr<detail::Channel>& detail::channel_of(const Group& group);
 
-  void report(const std::exception_ptr& error) const noexcept;
+  std::uint64_t exchanges() const;
+  void report_current_error(std::uint64_t start) const noexcept;
 
   std::shared_ptr<detail::Channel> channel_;
-  GroupOptions options_;
 };
 
 namespace detail {

@@ -21,6 +21,14 @@ Request::Request(const Call& call, std::string_view settings)
   payload_.text(settings);
 }
 
+void Request::copy_to(Bytes& out, std::size_t offset, std::size_t size) const {
+  const ByteSpan payload = payload_.bytes();
+  const std::size_t skipped = std::min(offset, payload.size());
+  const std::size_t taken = std::min(size, payload.size() - skipped);
+  extend(out, payload.subspan(skipped, taken));
+  if (taken < size) attachment_.copy_to(out, offset - skipped, size - taken);
+}
+
 void Request::ask_for_room(std::size_t slack) {
   room_wanted_ = static_cast<std::uint32_t>(std::min<std::size_t>(
       payload_.bytes().size() + slack, std::numeric_limits<std::uint32_t>::max()));

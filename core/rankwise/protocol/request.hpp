@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rankwise/base/wire.hpp"
+#include "rankwise/base/rope.hpp"
 #include "rankwise/protocol/frame.hpp"
 
 namespace rankwise::detail {
@@ -23,6 +23,13 @@ class Request {
   Call call() const { return {operation_, label_, step_}; }
   Writer& payload() { return payload_; }
   ByteSpan payload_bytes() const { return payload_.bytes(); }
+  /// Rows, which follow the payload on the wire. The sender has them already, so its own entry of
+  /// the inbox ends before them.
+  Rope& attachment() { return attachment_; }
+
+  /// Of the payload and the attachment together.
+  std::size_t size() const { return payload_.bytes().size() + attachment_.size(); }
+  void copy_to(Bytes& out, std::size_t offset, std::size_t size) const;
 
   /// For a call that recurs: asks that later envelopes hold this payload and `slack` bytes more.
   void ask_for_room(std::size_t slack);
@@ -37,6 +44,7 @@ class Request {
   std::string label_;
   std::optional<std::int64_t> step_;
   Writer payload_;
+  Rope attachment_;
   std::uint32_t room_wanted_ = 0;
   bool ignores_payloads_ = false;
 };

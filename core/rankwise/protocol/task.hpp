@@ -4,11 +4,13 @@
 
 #include <chrono>
 #include <coroutine>
+#include <cstddef>
 #include <exception>
 #include <optional>
+#include <span>
 #include <utility>
 
-#include "rankwise/base/wire.hpp"
+#include "rankwise/base/error.hpp"
 #include "rankwise/protocol/transport.hpp"
 
 namespace rankwise {
@@ -37,9 +39,9 @@ struct TaskChain {
 /// One all-gather. The driver sets `reply` or `error` before it advances the chain again.
 struct Exchange {
   Transport& transport;
-  ByteSpan frame;
+  std::span<const std::byte> frame;
   std::chrono::milliseconds timeout;
-  ByteSpan reply{};
+  std::span<const std::byte> reply{};
   std::exception_ptr error{};
 
   void perform_blocking() {
@@ -55,7 +57,7 @@ struct Exchange {
   void await_suspend(std::coroutine_handle<Promise> task) {
     task.promise().chain->waiting = this;
   }
-  ByteSpan await_resume() const {
+  std::span<const std::byte> await_resume() const {
     if (error) std::rethrow_exception(error);
     return reply;
   }
@@ -152,6 +154,7 @@ class [[nodiscard]] Task {
 
   explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
   void join(detail::TaskChain& chain, std::coroutine_handle<> parent) {
+    if (!handle_) detail::raise_moved_from("Task");
     handle_.promise().chain = &chain;
     handle_.promise().parent = parent;
     chain.current = handle_;

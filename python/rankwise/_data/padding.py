@@ -7,7 +7,6 @@ import numpy as np
 from .. import _core
 from .._errors import InputError
 from .._types import Values
-from . import columns
 from .arrays import (
     LISTS,
     as_numpy,
@@ -17,6 +16,7 @@ from .arrays import (
     is_array,
     one_of_each_type,
 )
+from .rows import arrays_of
 from .values import like
 
 Side = Literal["right", "left"]
@@ -46,13 +46,13 @@ def pad(
     It pads to the longest row or to `length`, rounded up to a `multiple`. A longer row is an error:
     nothing is cut. `dimensions` is how many leading dimensions of a row are padded.
     """
-    values, mask, lengths = _core.pad(_column(rows), side, fill, length, multiple, dimensions)
+    values, mask, lengths = _core.pad(_as_rows(rows), side, fill, length, multiple, dimensions)
     return Padded(like(rows, values), like(rows, mask), like(rows, lengths), side)
 
 
 def stack(rows: Any) -> Any:
     """Rows of one shape as one array, [rows, ...]."""
-    return like(rows, _core.stack(_column(rows)))
+    return like(rows, _core.stack(_as_rows(rows)))
 
 
 def unpad(
@@ -71,19 +71,21 @@ def unpad(
             raise InputError("invalid_argument", "A Padded has its own lengths. Give its .values.")
         return unpad(values.values, lengths=values.lengths, side=values.side)
     tensor = first_tensor(values)
-    rows = columns.rows_of(_core.unpad(values, lengths, side, mask), as_tensors=tensor is not None)
+    rows = arrays_of(_core.unpad(values, lengths, side, mask), as_tensors=tensor is not None)
     return list(rows) if tensor is None else [row.to(tensor.device) for row in rows]
 
 
-def _column(rows: Any) -> columns.Column:
+def _as_rows(rows: Any) -> _core.Rows:
+    if isinstance(rows, np.ndarray) and rows.dtype.kind in "UST":
+        rows = rows.tolist()
     if not isinstance(rows, LISTS):
-        return "array", rows
+        return _core.Rows.of_array(rows, False)
     samples = one_of_each_type(rows)
     if first_tensor(rows) is not None or any(map(is_array, samples)) or not samples:
-        return "arrays", list(rows)
+        return _core.Rows.of_arrays(list(rows), False)
     if all(isinstance(sample, str | bytes) for sample in samples):
-        return "bytes", [encode(row) if isinstance(row, str) else row for row in rows]
+        return _core.Rows.of_strings([encode(row) if isinstance(row, str) else row for row in rows])
     # Python's numbers have no dtype, so each row takes the one that fits them all.
     arrays = list(map(as_numpy, rows))
     dtype = np.result_type(*{array.dtype for array in arrays if array.size} or {np.dtype(np.int64)})
-    return "arrays", [converted(array, dtype) for array in arrays]
+    return _core.Rows.of_arrays([converted(array, dtype) for array in arrays], False)

@@ -42,6 +42,12 @@ def restore(dense: tuple[str, Array], *, as_tensor: bool) -> Any:
     return torch.from_numpy(array).view(getattr(torch, dtype))
 
 
+def restore_item(dense: tuple[str, Array], as_tensor: bool) -> Any:
+    """The same for an array inside a row, where one of no dimensions is a NumPy scalar."""
+    array = restore(dense, as_tensor=as_tensor)
+    return array[()] if isinstance(array, np.ndarray) and array.ndim == 0 else array
+
+
 def like(values: object, dense: tuple[str, Array]) -> Any:
     """What the binding wrote, as the kind of array that `values` is, and on its device."""
     tensor = first_tensor(values)

@@ -3,18 +3,14 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from .. import _core
-from .._data import columns as _columns
-from .._errors import AgreedError, Error, InputError
+from .._data.rows import from_rows, to_rows
+from .._errors import Error, InputError
 
 if TYPE_CHECKING:
     from torch._C._distributed_c10d import ProcessGroup, Store
-
-_TIMEOUT = 600.0
-_FAIL_TIMEOUT = 30.0
-_BACKLOG_BYTES = 64 << 20
 
 
 class Transport(Protocol):
@@ -56,9 +52,9 @@ class Group(_core.Group):
         self,
         transport: Transport,
         *,
-        timeout: float = _TIMEOUT,
-        fail_timeout: float = _FAIL_TIMEOUT,
-        backlog_bytes: int = _BACKLOG_BYTES,
+        timeout: float = _core.default_timeout,
+        fail_timeout: float = _core.default_fail_timeout,
+        backlog_bytes: int = _core.default_backlog_bytes,
     ) -> None:
         """A group over a backend of your own."""
         if not isinstance(getattr(transport, "rank", None), int):
@@ -79,9 +75,9 @@ class Group(_core.Group):
     def from_torch(
         process_group: "ProcessGroup | None" = None,
         *,
-        timeout: float = _TIMEOUT,
-        fail_timeout: float = _FAIL_TIMEOUT,
-        backlog_bytes: int = _BACKLOG_BYTES,
+        timeout: float = _core.default_timeout,
+        fail_timeout: float = _core.default_fail_timeout,
+        backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
         """Collective. A private Gloo group with the ranks of `process_group`, or of the whole job.
 
@@ -96,9 +92,9 @@ class Group(_core.Group):
     def borrow_torch(
         process_group: "ProcessGroup | None" = None,
         *,
-        timeout: float = _TIMEOUT,
-        fail_timeout: float = _FAIL_TIMEOUT,
-        backlog_bytes: int = _BACKLOG_BYTES,
+        timeout: float = _core.default_timeout,
+        fail_timeout: float = _core.default_fail_timeout,
+        backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
         """Uses the trainer's own group, for builds of PyTorch without Gloo.
 
@@ -115,9 +111,9 @@ class Group(_core.Group):
         rank: int,
         size: int,
         *,
-        timeout: float = _TIMEOUT,
-        fail_timeout: float = _FAIL_TIMEOUT,
-        backlog_bytes: int = _BACKLOG_BYTES,
+        timeout: float = _core.default_timeout,
+        fail_timeout: float = _core.default_fail_timeout,
+        backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
         """Collective. A private Gloo group, for processes that share a store but no group."""
         from . import c10d
@@ -131,44 +127,43 @@ class Group(_core.Group):
 
         The values are as in Batch.collect, and a number or a string is one row.
         """
-        mine = _columns.split("values", values, scalar_is_row=True)
-        columns, counts = _core.gather(self, mine, label, step)
-        return Gathered(_columns.join(columns)["values"], counts)
+        rows, counts = _core.gather(
+            self, to_rows("values", values, scalar_is_row=True), label, step
+        )
+        return Gathered(from_rows(rows), counts)
 
     def broadcast(
         self, value: object, *, root: int = 0, label: str = "", step: int | None = None
     ) -> Any:
         """Collective. The root's value, on the CPU. What the other ranks pass is ignored."""
-        mine = {}
+        mine = _core.Rows()
         if self.rank == root:
-            name, rows = ("values", value) if isinstance(value, list) else ("value", [value])
-            mine = _columns.split(name, rows)
-        received = _columns.join(_core.broadcast(self, mine, root, label, step)[0])
-        return received["value"][0] if "value" in received else received["values"]
+            # A list is rows already. Any other value goes as the one row of a column.
+            mine = to_rows("value", value if isinstance(value, list) else {"value": [value]})
+        rows = _core.broadcast(self, mine, root, label, step)
+        received = from_rows(rows)
+        return (
+            received["value"][0]
+            if isinstance(received, dict) and list(received) == ["value"]
+            else received
+        )
 
     def fail(self, cause: BaseException | str) -> None:
         """Takes the place of this rank's next collective call, which raises rank_failed elsewhere.
 
         It waits until the other ranks have been told, or for `fail_timeout`.
         """
-        if isinstance(cause, BaseException):
-            # The caller may raise it on, into a guard, which must not report it again.
-            vars(cause).setdefault("_rankwise_told", set()).add(id(self))
-            cause = "".join(traceback.format_exception_only(cause)).strip()
-        _core.fail(self, cause.encode("utf-8", "backslashreplace"))
+        _core.fail(self, _describe(cause), cause, None)
 
     @contextmanager
     def guard(self) -> Iterator[None]:
         """If the body raises something that the other ranks do not know of, tells them with fail.
 
-        To go on after an error, end the body with its one collective call: a later exception would
-        take the place of the next call instead.
+        To go on after an error, put one collective call in the body, last. An exception raised
+        after that call is reported in the other ranks' next collective call.
         """
-        try:
+        with Guard(self):
             yield
-        except Exception as error:
-            report(self, error)
-            raise
 
     def __repr__(self) -> str:
         return f"<rankwise.Group: rank {self.rank} of {self.size}{', closed' * self.closed}>"
@@ -180,11 +175,27 @@ def adopt(core: _core.Group) -> Group:
     return group
 
 
-def report(group: Group, error: BaseException | None) -> None:
-    # Whoever presses Ctrl-C does not want to wait for the other ranks.
-    if not isinstance(error, Exception) or id(group) in vars(error).get("_rankwise_told", ()):
-        return
-    if isinstance(error, AgreedError) and _core.agreed_on(group, str(error)):
-        return
-    with suppress(Error):  # The caller needs its own error, not ours.
-        group.fail(error)
+class Guard:
+    """Group.guard as a context manager that can be entered again, also inside itself."""
+
+    def __init__(self, group: Group) -> None:
+        self._group = group
+        self._starts: list[int] = []
+
+    def __enter__(self) -> Self:
+        self._starts.append(_core.exchanges(self._group))
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        start = self._starts.pop() if self._starts else 0
+        # Whoever presses Ctrl-C does not want to wait for the other ranks.
+        if isinstance(error, Exception):
+            with suppress(Error):  # The group may be in use. The caller needs its own error.
+                _core.fail(self._group, _describe(error), error, start)
+
+
+def _describe(cause: BaseException | str) -> bytes:
+    text = (
+        cause if isinstance(cause, str) else "".join(traceback.format_exception_only(cause)).strip()
+    )
+    return text.encode("utf-8", "backslashreplace")

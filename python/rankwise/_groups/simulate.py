@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from .. import _core
-from .._errors import AgreedError, TransportError
 from .group import Group, adopt
 
 T = TypeVar("T")
@@ -53,12 +52,5 @@ def simulate(world_size: int, program: Callable[[Group], T]) -> list[T]:
         finished.wait()
         raise
     if errors:
-        raise min(errors, key=_distance_from_cause)
+        raise errors[_core.find_root_cause(errors)]
     return [results[rank] for rank in range(world_size)]
-
-
-def _distance_from_cause(error: BaseException) -> int:
-    """A rank's own error makes the others fail, not the other way round."""
-    if isinstance(error, TransportError):
-        return 3 if error.code == "rank_absent" else 2
-    return 1 if isinstance(error, AgreedError) else 0

@@ -1,15 +1,13 @@
 """One pass over a dataset."""
 
 import weakref
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from operator import itemgetter
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from .. import _core
-from .._data import columns as _columns
-from .._errors import InputError
-from .._groups.group import Group, report
+from .._data.rows import collated_lists, from_rows, to_rows, with_tuples
+from .._groups.group import Group, Guard
 from .._types import Array, Values
 from . import checkpoint
 from .results import Chunk, EvaluationResult, Fields
@@ -27,10 +25,6 @@ class Batch(_core.Batch):
 
     def __init__(self, evaluation: "Evaluation", ids: Values | None, part: Values | None) -> None:
         super().__init__(evaluation._core, ids, part)
-        self._column_names = evaluation._column_names
-        self._discards = evaluation._discards
-        # With how often each name had been discarded by then.
-        self._collected: set[tuple[str, int]] = set()
         self._collated_lists: dict[int, object] = {}
 
     def collect(self, name: str, entries: object) -> None:
@@ -39,25 +33,12 @@ class Batch(_core.Batch):
         Give an array, a tensor or a list, or a dict or tuple of these. The items of a list may be
         arrays and tensors of any lengths, numbers, strings, bytes, None, or containers of these.
         """
-        _core.check_name(name, "field")
-        if (name, self._discards[name]) in self._collected:
-            raise InputError(
-                "invalid_name",
-                f"{name!r} was collected for this batch already. Use another name, or give a "
-                "sample several rows with part=.",
-            )
         if self._collated_lists:
-            entries = _columns.with_tuples(entries, self._collated_lists)
-        columns = _columns.split(name, entries)
-        if len(self) == 0:
-            # An empty list does not show what kind of rows the other batches have.
-            columns = {k: c for k, c in columns.items() if c[0] != "arrays" or c[1]}
-        self._column_names.update(columns)
-        _core.collect(self, columns)
-        self._collected.add((name, self._discards[name]))
+            entries = with_tuples(entries, self._collated_lists)
+        _core.collect(self, name, to_rows(name, entries))
 
 
-class Evaluation:
+class Evaluation(Guard):
     """One pass over a dataset, in which each sample counts once and comes back in dataset order.
 
     Ranks may have any number of batches, or none. As a context manager it is the group's guard: an
@@ -88,16 +69,16 @@ class Evaluation:
         sink: Callable[[Chunk], object] | None = None,
         name: str = "",
     ) -> None:
-        self._group = group
+        super().__init__(group)
         self._sink = sink
-        self._column_names: set[str] = set()
-        self._discards = Counter[str]()
         self._snapshot = b""
         # The garbage collector could not see a cycle that ran through C++.
         me = weakref.proxy(self)
 
-        def deliver(ids: Array, parts: Array, rows: Mapping[str, _columns.Ragged]) -> None:
-            me._sink(Chunk(ids, parts, Fields(_columns.join(rows))))
+        def deliver(ids: Array, parts: Array, rows: Mapping[str, _core.Rows]) -> None:
+            # Copies, since a sink that changes them and then raises is offered the rows again.
+            fields = Fields({name: from_rows(field, copy=True) for name, field in rows.items()})
+            me._sink(Chunk(ids, parts, fields))
 
         outlet = None if sink is None else deliver
         self._core = _core.Evaluation(
@@ -136,7 +117,7 @@ class Evaluation:
                 continue
             rows = (Evaluation(Group.solo()) if step.filler else self).batch(step.ids)
             if by_default:
-                rows._collated_lists = _columns.collated_lists(step.batch)
+                rows._collated_lists = collated_lists(step.batch)
             yield step.batch, rows
 
     def _steps_of(
@@ -178,11 +159,6 @@ class Evaluation:
         self._core.discard(name)
         if name is None:
             self._snapshot = b""
-            return
-        self._discards[name] += 1
-        for column_name in self._column_names:
-            if _columns.root_of(column_name) == name:
-                self._core.discard(column_name)
 
     def save(
         self, *, label: str = "", step: int | None = None, allow_repeats: bool = False
@@ -197,7 +173,6 @@ class Evaluation:
     def load(self, snapshot: bytes) -> None:
         """Replaces all that this rank has. A snapshot counts once, however many ranks load it."""
         self._core.load(snapshot)
-        self._column_names.update(_core.fields_in(snapshot))
         self._snapshot = snapshot
 
     def state_dict(self) -> dict[str, str]:
@@ -223,9 +198,3 @@ class Evaluation:
     def plan(self) -> _core.Plan | None:
         """The plan that batches follow. After load, it is the same sampler over remaining()."""
         return self._core.plan()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        report(self._group, error)

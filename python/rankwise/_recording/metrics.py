@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
 from .. import _core
-from .._groups.group import Group, report
+from .._groups.group import Group, Guard
 from . import checkpoint
 
 
@@ -74,7 +74,7 @@ class Metrics(_core.Metrics):
 
     def __init__(self, group: Group, *, shard: int | None = None) -> None:
         super().__init__(group, shard)
-        self._group = group
+        self._guard = Guard(group)
 
     def sync(self, *, label: str = "", step: int | None = None, reset: bool = True) -> Report:
         """Collective. Reports on the window, and with `reset` starts a new one."""
@@ -93,7 +93,8 @@ class Metrics(_core.Metrics):
         self.load(checkpoint.from_state(state))
 
     def __enter__(self) -> Self:
+        self._guard.__enter__()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        report(self._group, error)
+        self._guard.__exit__(kind, error, traceback)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from .. import _core
-from .._data import columns
+from .._data.rows import from_rows
 from .._errors import UnknownName
 from .._types import Array
 from .metrics import Report, as_ordered_dict
@@ -65,7 +65,7 @@ class EvaluationResult:
 
     def __init__(self, core: _core.EvaluationResult) -> None:
         self.metrics = Report(core.metrics())
-        self.rows = Fields(columns.join(core.rows()))
+        self.rows = Fields({name: from_rows(rows) for name, rows in core.rows().items()})
         self.coverage = Coverage(core.coverage())
         # The core holds these as runs, which take no memory for each sample until they are read.
         self._ids, self._parts = core.ids(), core.parts()

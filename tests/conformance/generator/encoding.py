@@ -30,6 +30,49 @@ def rows_of(integers):
     return b"\1\0\4\0" + count(len(integers)) + struct.pack(f"<{len(integers)}q", *integers)
 
 
+def optional(item):
+    return count(0) if item is None else count(1) + item
+
+
+def object_of(node):
+    """An object, from the way that cases spell it. Its arrays are int64 vectors."""
+    match node:
+        case None:
+            return count(0)
+        case bool():
+            return count(1) + count(node)
+        case int():
+            return count(2) + integer(node)
+        case {"integer": digits}:
+            return count(3) + text(digits)
+        case float():
+            return count(4) + struct.pack("<d", node)
+        case str():
+            return count(5) + text(node)
+        case {"bytes": digits}:
+            return count(6) + blob(bytes.fromhex(digits))
+        case {"array": {"dtype": "int64", "data": data}}:
+            return count(7) + b"\0\4\1" + count(len(data)) + struct.pack(f"<{len(data)}q", *data)
+        case list():
+            return count(8) + listed(*map(object_of, node))
+    [(kind, items)] = node.items()
+    return count({"tuple": 9, "dict": 10}[kind]) + listed(*map(object_of, items))
+
+
+def strings(*items):
+    """The body of rows of text, bytes or objects."""
+    return b"".join(count(len(item)) for item in items) + b"".join(items)
+
+
+def ids_message(ledger, has_fields=False):
+    """Of a rank that allows no repeats, is not closing a stream and has loaded nothing."""
+    return count(has_fields) + count(0) + optional(None) + optional(None) + ledger
+
+
+def values_message(table=b"\0", *fields):
+    return blob(table) + listed(*fields) + listed()
+
+
 def factored(value, base):
     magnitude, exponent = abs(Fraction(value)), 0
     while magnitude.denominator > 1:
@@ -95,7 +138,7 @@ def frame(operation, payload, sender=0, sequence=0, label="", step=None, size=No
     call_made = operation, step is not None, len(label.encode())
     sealed = struct.pack("<QqQIIIBBH", sequence, step or 0, *sizes, *call_made)
     sealed += label.encode() + payload
-    return b"RKWS" + struct.pack("<IQ", 1, checksum(sealed)) + sealed
+    return b"RKWS" + struct.pack("<IQ", 2, checksum(sealed)) + sealed
 
 
 def sent(operation, payload, room=328, **header):

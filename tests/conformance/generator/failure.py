@@ -87,7 +87,8 @@ def cases():
     yield damaged("bytes that are not rankwise's", "FAIL-2", 0, b"\0\0\x80\x3f")
     yield damaged("one wrong byte in the payload", "FAIL-2", 59, b"y")
     yield damaged("a frame whose tail is lost", "FAIL-2", 60, bytes(16))
-    yield damaged("a later protocol version", "FAIL-3", 4, b"\2", "version_mismatch")
+    yield damaged("a later protocol version", "FAIL-3", 4, b"\3", "version_mismatch")
+    yield damaged("an earlier protocol version", "FAIL-3", 4, b"\1", "version_mismatch")
     one = text("") + rows_of([1])
     yield forged("a frame from an earlier or later exchange", one, sequence=1)
     yield forged("a frame in another rank's place", one, sender=0)
@@ -128,3 +129,6 @@ def cases():
         rows("sum", [2**62] * 3, name="y"),
         call("evaluation.local", expect=result([0, 1], {"x": real(4, 1)})),
     )
+    yield forged("an object of an unknown kind", text("") + b"\1\3\0\1" + b"\1\x0b")
+    yield forged("a dict that ends in a key", text("") + b"\1\3\0\1" + b"\3\x0a\1\0")
+    yield forged("records without columns", text("") + b"\1\4\0\1")

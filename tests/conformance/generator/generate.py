@@ -9,6 +9,7 @@ import deduplication
 import failure
 import order
 import padding
+import records
 import reduction
 import replicas
 import saving
@@ -23,6 +24,7 @@ AREAS = (
     sharding,
     padding,
     order,
+    records,
     deduplication,
     reduction,
     windows,

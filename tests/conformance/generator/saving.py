@@ -122,7 +122,7 @@ def metrics():
     refused = [(name, data, "invalid_snapshot") for name, data in damaged.items()]
     for name, data, code in [
         *refused,
-        ("a newer snapshot", of_metrics(version=2), "newer_snapshot"),
+        ("a newer snapshot", of_metrics(version=3), "newer_snapshot"),
     ]:
         yield case(
             f"{name} changes nothing",

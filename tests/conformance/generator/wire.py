@@ -8,10 +8,10 @@ from encoding import (
     checksum,
     count,
     fixed,
+    ids_message,
     integer,
     listed,
     metric,
-    rows_of,
     sent,
     snapshot,
     state,
@@ -19,6 +19,7 @@ from encoding import (
     synced,
     term,
     text,
+    values_message,
 )
 from language import (
     array,
@@ -187,8 +188,8 @@ def payloads():
     )
 
     ledger = count(0) * 2 + listed(listed(*(integer(sample) + integer(0) for sample in (1, 0, 1))))
-    summary = listed(text("x") + b"\1\0\4\0" + count(2))
-    kept = blob(listed(summed("x", [11, 10]))) + summary + rows_of([11, 10])
+    summary = text("x") + b"\1\0\4\0" + count(2)
+    kept = values_message(listed(summed("x", [11, 10])), summary) + struct.pack("<2q", 11, 10)
     yield case(
         "ids first, then states and kept rows",
         "WIRE-4",
@@ -200,7 +201,7 @@ def payloads():
         finish(
             expect=result([0, 1], {"x": whole(21, 2)}, {"x": ragged([10, 11])}, repeats=1),
             sends=[
-                sent(7, text("size=2") + count(1) + blob(b"") + ledger),
+                sent(7, text("size=2") + ids_message(ledger, has_fields=True)),
                 sent(8, text("") + kept, sequence=1),
             ],
         ),
@@ -222,8 +223,8 @@ def payloads():
         finish(
             expect=result([0, 0, 1], parts=[0, 3, 0]),
             sends=[
-                sent(7, text(settings) + count(0) + blob(b"") + ledger),
-                sent(8, text("") + blob(listed()), sequence=1),
+                sent(7, text(settings) + ids_message(ledger)),
+                sent(8, text("") + values_message(), sequence=1),
             ],
         ),
     )
@@ -276,11 +277,16 @@ def statistics():
             sends=[
                 sent(
                     11,
-                    text("size=unknown, root=0, sink") + count(1) + blob(b"") * 2 + ledger,
+                    text("size=unknown, root=0, sink") + ids_message(ledger, has_fields=True),
                     step=0,
                 ),
-                sent(11, text("") + listed(text("x") + b"\1\0\4\0\1"), sequence=1, step=0),
-                sent(11, text("") + rows_of([5]), sequence=2, step=0),
+                sent(
+                    11,
+                    text("") + values_message(listed(), text("x") + b"\1\0\4\0\1"),
+                    sequence=1,
+                    step=0,
+                ),
+                sent(11, text("") + struct.pack("<q", 5), sequence=2, step=0),
             ],
         ),
     )

@@ -5,12 +5,13 @@ add_library(rankwise_conformance
   rankwise/conformance/metrics_calls.cpp
   rankwise/conformance/node.cpp
   rankwise/conformance/perform.cpp
+  rankwise/conformance/rows.cpp
   rankwise/conformance/run.cpp
   rankwise/conformance/table.cpp
   rankwise/conformance/training_calls.cpp
   rankwise/conformance/values.cpp
 )
-rankwise_library(conformance PRIVATE action.hpp calls.hpp node.hpp script.hpp values.hpp)
+rankwise_library(conformance)
 rankwise_host_headers(rankwise_conformance boost/version.hpp)
 rankwise_host_headers(rankwise_conformance nlohmann/json.hpp)
 target_link_libraries(rankwise_conformance PUBLIC rankwise::sim $<INSTALL_INTERFACE:rankwise::boost>)

@@ -26,6 +26,36 @@ def test_an_exception_reaches_all_ranks_once(guard):
     assert "ZeroDivisionError: division by zero" in str(told)
 
 
+def test_one_exception_that_is_raised_in_two_guards_is_reported_by_both():
+    error = ValueError("no batch")
+
+    def program(group):
+        for step in range(2):
+            if group.rank == 1:
+                with pytest.raises(ValueError, match="no batch"), group.guard():
+                    raise error
+            else:
+                with raises("rank_failed", "no batch", ranks=[1]):
+                    group.any(True, step=step)
+        return group.all(True)
+
+    assert rw.simulate(2, program) == [True, True]
+
+
+def test_a_sink_that_raises_in_a_finish_is_reported_once():
+    def sink(chunk):
+        raise OSError("the disk is full")
+
+    def program(group):
+        evaluation = rw.Evaluation(group, root=0, sink=sink)
+        evaluation.batch([group.rank])
+        with pytest.raises((OSError, rw.AgreedError), match="disk is full"), evaluation:
+            evaluation.finish()
+        return group.all(True)
+
+    assert rw.simulate(2, program) == [True, True]
+
+
 def test_an_error_of_another_group_is_news_to_this_one():
     def program(group):
         with group.guard():

@@ -1,6 +1,7 @@
 """Rows come back as the kind that went in, also on a rank that had none."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -20,6 +21,14 @@ def described(value):
     return repr(value)
 
 
+def containing_itself(container):
+    if isinstance(container, list):
+        container.append(container)
+    else:
+        container["again"] = container
+    return container
+
+
 def listed(make):
     return lambda ids: [make(i) for i in ids]
 
@@ -36,6 +45,10 @@ ENTRIES = {
     "anything plain": listed(
         lambda i: [None, "text", 2**70, (math.inf, -0.0, b"\xff"), {1: [{"tuple": True}]}][i]
     ),
+    "bytes and none": listed(lambda i: None if i == 2 else b"ab"[:i]),
+    "tensors and none": listed(lambda i: torch.ones(i) if i % 2 else None),
+    "any number of tensors": listed(lambda i: [torch.ones(k) for k in range(i)]),
+    "rows with keys of their own": listed(lambda i: {f"k{i}": np.arange(i), "n": np.int8(i)}),
     "dict of columns": lambda ids: {"a": torch.tensor(ids), 3: {'"]': [str(i) for i in ids]}},
     "tuple of columns": lambda ids: tuple(np.array(ids) + k for k in range(11)),
     "records": listed(
@@ -88,6 +101,56 @@ def test_a_matrix_gives_a_list_of_its_rows_and_a_scalar_is_one_row():
     assert rw.simulate(2, lambda g: g.gather({"rank": g.rank}).rows) == [{"rank": [0, 1]}] * 2
 
 
+def collected(rows, batch_size, world_size):
+    def program(group):
+        evaluation = rw.Evaluation(group, size=len(rows))
+        try:
+            with evaluation:
+                for start in range(0, len(rows), batch_size)[group.rank :: group.size]:
+                    batch = rows[start : start + batch_size]
+                    evaluation.batch(range(start, start + len(batch))).collect("x", batch)
+                return described(evaluation.finish().rows["x"])
+        except rw.Error as error:
+            return error.code
+
+    # A rank that is told of another's conflict has rank_failed, which sorts first.
+    return max(rw.simulate(world_size, program), key=str)
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([np.float64(0.5), np.float64(1), 0.0, np.float64(0.5)], [0.5, 1.0, 0.0, 0.5]),
+        ([b"a", b"b", None, b"c"], [b"a", b"b", None, b"c"]),
+        (["a", "b", b"c", b"d"], ["a", "b", b"c", b"d"]),
+        ([np.int8(1), np.int8(2), np.float32(3), np.float32(4)], [1, 2, 3.0, 4.0]),
+        (list(np.arange(4, dtype=np.int8)), np.arange(4, dtype=np.int8)),
+        ([torch.tensor(1.0), 0.0, 0.0, 0.0], [torch.tensor(1.0), 0.0, 0.0, 0.0]),
+        ([np.ones(1, np.float32), torch.ones(2)], [torch.ones(1), torch.ones(2)]),
+    ],
+)
+@pytest.mark.parametrize(("batch_size", "world_size"), [(4, 1), (2, 1), (2, 2), (1, 4)])
+def test_a_list_comes_back_the_same_however_it_is_batched(rows, expected, batch_size, world_size):
+    assert collected(rows, batch_size, world_size) == described(expected)
+
+
+def test_no_mix_of_kinds_depends_on_its_batches():
+    kinds = [None, 1, 0.5, "a", b"b", [1], {"k": torch.ones(1)}, np.float64(2), np.int32(3)]
+    kinds += [np.array(1.5), np.ones(2, int), np.ones(1, bool), torch.tensor(4), torch.ones(2)]
+    draw = random.Random(7)
+    conflicts = 0
+    for _ in range(300):
+        rows = draw.choices(draw.sample(kinds, draw.randint(1, 3)), k=6)
+        whole = collected(rows, 6, 1)
+        conflicts += isinstance(whole, str)
+        assert collected(rows, draw.randint(1, 3), draw.randint(1, 3)) == whole, rows
+    assert 0 < conflicts < 100
+
+
+def test_a_dict_keeps_the_order_of_its_keys():
+    assert list(rw.Group.solo().gather({"z": [1], 10: [2], "a": [3]}).rows) == ["z", 10, "a"]
+
+
 def test_an_empty_tensor_conflicts_with_no_list():
     gathered = rw.simulate(2, lambda g: g.gather([0.5] if g.rank else torch.empty(0)))
     assert gathered == [([0.5], [0, 1])] * 2
@@ -100,9 +163,9 @@ def test_an_empty_tensor_conflicts_with_no_list():
             [torch.ones(1), torch.ones(1).int()],
             "float32 scalars on rank 0; int32 scalars on rank 1",
         ),
-        ([{"a": [1]}, {"b": [1]}], r'values\["a"\] on rank 0; values\["b"\] on rank 1'),
-        ([np.ones(1), torch.ones(1)], "values on rank 0; values@torch on rank 1"),
-        ([[1.0], torch.ones(1)], "values on rank 0; values@torch on rank 1"),
+        ([{"a": [1]}, {"b": [1]}], '{"a": objects} on rank 0; {"b": objects} on rank 1'),
+        ([{"a": [1]}, [{"a": 1}]], '{"a": objects} on rank 0; objects on rank 1'),
+        ([[None, np.ones(1)], np.ones((1, 1, 1))], "1-d float64 arrays among objects on rank 0"),
     ],
 )
 def test_ranks_that_gather_different_things_get_one_error(values, words):
@@ -119,10 +182,12 @@ def test_ranks_that_gather_different_things_get_one_error(values, words):
     [
         ([object(), 1], "invalid_dtype", "never pickles"),
         ("ab", "invalid_shape", "one str"),
-        ({"a": [1, 2], "b": [1]}, "invalid_shape", r'x\["b"\] has 1'),
+        ({"a": [1, 2], "b": [1]}, "invalid_shape", 'In x: .*"b" has 1'),
         ({"a": [1, 2], "b": torch.ones(2, device="meta")}, "invalid_argument", "meta"),
-        ([{"a": np.ones(1)}, {"b": np.ones(1)}], "invalid_shape", "same keys"),
-        ([np.ones(1), None], "invalid_shape", "same places"),
+        ([np.ones(1), np.ones(1, int)], "type_conflict", "In x: Row 1"),
+        ([[np.complex64(1)], None], "invalid_dtype", "complex64"),
+        ([containing_itself([]), None], "limit_exceeded", "contains itself"),
+        (containing_itself({}), "limit_exceeded", "contains itself"),
         ({1.5: [1, 2]}, "invalid_name", "strings or ints"),
         ({}, "invalid_argument", "empty dict"),
     ],

@@ -67,6 +67,7 @@ class Rank:
         return getattr(recorder, verb)(name, options.pop("values"), **options)
 
     def on_state(self, owner, method, **options):
+        method = method.removesuffix("_from_python")
         found = getattr(owner, method)(
             *[options.pop("bytes")] if method == "load" else [], **options
         )

@@ -36,13 +36,38 @@ def dense(node):
     return values if values.size else values.astype(np.int64)
 
 
+def object_of(node):
+    match node:
+        case list():
+            return list(map(object_of, node))
+        case {"integer": digits}:
+            return int(digits)
+        case {"bytes": digits}:
+            return bytes.fromhex(digits)
+        case {"array": values}:
+            return dense(values)
+        case {"tuple": items}:
+            return tuple(object_of(items))
+        case {"dict": items}:
+            return dict(zip(object_of(items[::2]), object_of(items[1::2]), strict=True))
+    return node
+
+
 def rows(node):
     if not isinstance(node, dict) or "data" in node:
         return dense(node)
+    # The items of a list are objects, which conflict with nothing. An array has a type.
     if "text" in node:
-        return node["text"]
+        return np.array(node["text"], np.dtypes.StringDType())
     if "bytes" in node:
-        return list(map(bytes.fromhex, node["bytes"]))
+        items = list(map(bytes.fromhex, node["bytes"]))
+        return items if any(item.endswith(b"\0") for item in items) else np.array(items)
+    if "objects" in node:
+        return list(map(object_of, node["objects"]))
+    if "columns" in node:
+        return {key: rows(column) for key, column in node["columns"]}
+    if "tuple" in node:
+        return tuple(map(rows, node["tuple"]))
     return [array({"dtype": node["dtype"], "data": row}) for row in node["rows"]]
 
 
@@ -76,14 +101,37 @@ def of_array(values):
     return {"dtype": dtype_of(values), "data": of_numbers(values)}
 
 
+def of_object(value):
+    match value:
+        case list():
+            return list(map(of_object, value))
+        case int() if not -(2**63) <= value < 2**63:
+            return {"integer": str(value)}
+        case bytes():
+            return {"bytes": value.hex()}
+        case np.ndarray():
+            return {"array": of_array(value)}
+        case tuple():
+            return {"tuple": of_object(list(value))}
+        case dict():
+            return {"dict": of_object([item for pair in value.items() for item in pair])}
+    return value
+
+
 def of_rows(items):
+    if isinstance(items, dict):
+        return {"columns": [[key, of_rows(column)] for key, column in items.items()]}
+    if isinstance(items, tuple):
+        return {"tuple": list(map(of_rows, items))}
     if len(items) == 0:
         return {"rows": []}
-    if isinstance(items[0], str):
+    if all(isinstance(item, str) for item in items):
         return {"text": items}
-    if isinstance(items[0], bytes):
+    if all(isinstance(item, bytes) for item in items):
         return {"bytes": [item.hex() for item in items]}
-    return {"dtype": dtype_of(items[0]), "rows": list(map(of_numbers, items))}
+    if all(hasattr(item, "dtype") for item in items):
+        return {"dtype": dtype_of(items[0]), "rows": list(map(of_numbers, items))}
+    return {"objects": of_object(items)}
 
 
 def of_plan(plan):

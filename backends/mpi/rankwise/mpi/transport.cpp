@@ -4,6 +4,7 @@
 #include "rankwise/backends/connecting.hpp"
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/base/wire.hpp"
 #include "rankwise/mpi.hpp"
 
 namespace rankwise {

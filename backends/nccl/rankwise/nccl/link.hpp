@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "rankwise/backends/polling.hpp"
+#include "rankwise/base/wire.hpp"
 #include "rankwise/nccl.hpp"
 #include "rankwise/nccl/staging.hpp"
 

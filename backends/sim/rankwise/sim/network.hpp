@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "rankwise/base/wire.hpp"
 #include "rankwise/protocol/task.hpp"
 #include "rankwise/sim/fault.hpp"
 #include "rankwise/sim/trace.hpp"

@@ -40,9 +40,15 @@ int distance_from_cause(const std::exception_ptr& error) {
 
 }  // namespace
 
+std::size_t find_root_cause(const std::vector<std::exception_ptr>& errors) {
+  return static_cast<std::size_t>(std::ranges::min_element(errors, {}, distance_from_cause) -
+                                  errors.begin());
+}
+
 void rethrow_root_cause(const std::vector<std::exception_ptr>& errors) {
-  const auto root = std::ranges::min_element(errors, {}, distance_from_cause);
-  if (root != errors.end() && *root) std::rethrow_exception(*root);
+  if (errors.empty()) return;
+  if (const std::exception_ptr& root = errors[find_root_cause(errors)])
+    std::rethrow_exception(root);
 }
 
 sim::Trace run_stepped(int world_size, const sim::Options& options,

@@ -63,7 +63,9 @@ class Outcome {
 
 namespace detail {
 
-/// Throws the error that most likely caused the others, if there is any.
+/// The place of the first error that most likely caused the others. `errors` is not empty.
+std::size_t find_root_cause(const std::vector<std::exception_ptr>& errors);
+/// Throws that error, if there is any.
 void rethrow_root_cause(const std::vector<std::exception_ptr>& errors);
 
 /// Gives each rank's group to start(), and then runs the ranks through advance().

@@ -87,6 +87,11 @@ Action parse_evaluation_call(const Node& node, const std::string& method) {
     return finder.pass(rank).evaluation;
   };
   if (method == "new") return parse_new_evaluation(node, finder.name());
+  if (method == "load_from_python") {
+    return local([=, bytes = node["bytes"].bytes()](Rank& rank) {
+      evaluation(rank).load_from_python(bytes);
+    });
+  }
   if (method == "batch") {
     return local([=, ids = parse_array(node, "ids"),
                   options = BatchOptions{parse_array(node, "part")}](Rank& rank) {

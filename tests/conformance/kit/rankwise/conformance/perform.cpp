@@ -2,6 +2,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/base/wire.hpp"
 #include "rankwise/conformance/script.hpp"
 #include "rankwise/conformance/values.hpp"
 

@@ -186,20 +186,7 @@ std::optional<View> parse_array(const Node& object, const std::string& key) {
   return node ? std::optional<View>(parse_array(*node)) : std::nullopt;
 }
 
-Rows parse_rows(const Node& node) {
-  if (!node.json().is_object() || node.find("data")) return parse_array(node);
-  Rows rows;
-  if (const std::optional<Node> texts = node.find("text")) {
-    for (const Node& text : texts->items()) rows.push_back(text.text());
-  } else if (const std::optional<Node> blobs = node.find("bytes")) {
-    for (const Node& blob : blobs->items()) rows.push_back(blob.bytes());
-  } else {
-    for (const Node& row : node["rows"].items())
-      rows.push_back(Nested(row).view(parse_dtype(node["dtype"])));
-  }
-  node.reject_other_keys();
-  return rows;
-}
+View parse_row(const Node& row, const Node& dtype) { return Nested(row).view(parse_dtype(dtype)); }
 
 std::string to_hex(std::span<const std::byte> bytes) {
   constexpr std::string_view digits = "0123456789abcdef";
@@ -213,19 +200,6 @@ std::string to_hex(std::span<const std::byte> bytes) {
 
 Json to_json(const View& array) {
   return {{"dtype", to_string(array.dtype())}, {"data", nested_lists(array)}};
-}
-
-Json to_json(const Rows& rows) {
-  if (rows.empty()) return {{"rows", Json::array()}};
-  const RowType type = rows.type().value_or(RowType());
-  Json json;
-  for (std::int64_t row = 0; row < rows.size(); ++row) {
-    if (type.form == RowType::Form::text) json["text"].push_back(rows.text(row));
-    if (type.form == RowType::Form::bytes) json["bytes"].push_back(to_hex(rows.bytes(row)));
-    if (type.form == RowType::Form::numbers) json["rows"].push_back(nested_lists(rows[row]));
-  }
-  if (type.form == RowType::Form::numbers) json["dtype"] = to_string(type.dtype);
-  return json;
 }
 
 Json to_json(const Padded& padded) {

@@ -19,6 +19,7 @@ namespace rankwise::conformance {
 View parse_array(const Node& node);
 std::optional<View> parse_array(const Node& object, const std::string& key);
 Rows parse_rows(const Node& node);
+View parse_row(const Node& row, const Node& dtype);
 Keys parse_keys(const Node& node);
 double parse_real(const Node& node);
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "rankwise/data/view.hpp"
+
+namespace rankwise {
+
+/// A row that carries its own type, as an item of a Python list does. Use it where the rows of one
+/// field differ in kind, such as a string in one row and nothing in the next.
+struct Object {
+  using None = std::monostate;
+  using Bytes = std::vector<std::byte>;
+  using List = std::vector<Object>;
+  /// An integer that int64 cannot hold, in decimal digits after an optional minus sign.
+  struct BigInteger {
+    std::string digits;
+  };
+  class Array {
+   public:
+    /// `is_tensor` is as in Rows::are_tensors.
+    explicit Array(View values, bool is_tensor = false)
+        : values_(std::make_shared<const View>(std::move(values))), is_tensor_(is_tensor) {}
+    const View& values() const {
+      if (!values_) detail::raise_moved_from("Object");
+      return *values_;
+    }
+    bool is_tensor() const { return is_tensor_; }
+
+   private:
+    std::shared_ptr<const View> values_;  // A View is ten times the size of the other alternatives.
+    bool is_tensor_;
+  };
+  struct Tuple {
+    List items;
+  };
+  struct Dict {
+    /// Each key, followed by its value.
+    List items;
+  };
+
+  /// The order of the alternatives is part of the wire format.
+  std::variant<None, bool, std::int64_t, BigInteger, double, std::string, Bytes, Array, List, Tuple,
+               Dict>
+      value{};
+};
+
+}  // namespace rankwise

@@ -1,0 +1,69 @@
+#include "rankwise/evaluation/messages.hpp"
+
+namespace rankwise::detail {
+namespace {
+
+template <class T>
+concept Message = requires(T message) { T::members(message); };
+
+struct Encoder {
+  Writer& out;
+
+  void put(bool value) { out.flag(value); }
+  void put(std::uint64_t value) { out.varint(value); }
+  void put(std::int64_t value) { out.integer(value); }
+  void put(Operation value) { out.byte(static_cast<std::uint8_t>(value)); }
+  void put(const std::string& value) { out.text(value); }
+  void put(ByteSpan value) { out.blob(value); }
+  void put(const ByField<RowsSummary>& summaries) {
+    out.varint(summaries.size());
+    for (const auto& [name, summary] : summaries) {
+      out.text(name);
+      summary.write(out);
+    }
+  }
+  template <class T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+  template <Message T>
+  void put(const T& message) {
+    std::apply([this](const auto&... members) { (this->put(members), ...); }, T::members(message));
+  }
+};
+
+struct Decoder {
+  Reader& in;
+
+  void get(bool& value) { value = in.flag(); }
+  void get(std::uint64_t& value) { value = in.varint(); }
+  void get(std::int64_t& value) { value = in.integer(); }
+  void get(Operation& value) { value = static_cast<Operation>(in.byte()); }
+  void get(std::string& value) { value = text_of(in.blob()); }
+  void get(ByteSpan& value) { value = in.blob(); }
+  void get(ByField<RowsSummary>& summaries) {
+    std::string_view name;
+    for (std::size_t left = in.list_length(); left > 0; --left) {
+      name = in.name_after(name);
+      summaries.emplace(name, RowsSummary::read(in));
+    }
+  }
+  template <class T>
+  void get(std::optional<T>& value) {
+    if (in.flag()) get(value.emplace());
+  }
+  template <Message T>
+  void get(T& message) {
+    std::apply([this](auto&... members) { (this->get(members), ...); }, T::members(message));
+  }
+};
+
+}  // namespace
+
+void encode(Writer& out, const IdsMessage& message) { Encoder{out}.put(message); }
+void encode(Writer& out, const ValuesMessage& message) { Encoder{out}.put(message); }
+void decode(Reader& in, IdsMessage& message) { Decoder{in}.get(message); }
+void decode(Reader& in, ValuesMessage& message) { Decoder{in}.get(message); }
+
+}  // namespace rankwise::detail

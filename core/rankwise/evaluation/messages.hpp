@@ -1,0 +1,68 @@
+// What the ranks tell one another in a round. Each message lists its members once, in the order of
+// the wire, and encode() and decode() both follow that list.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "rankwise/evaluation/row_fields.hpp"
+#include "rankwise/protocol/frame.hpp"
+
+namespace rankwise::detail {
+
+/// A finish or a save.
+struct ClosingCall {
+  Operation operation{};
+  std::string label{};
+  std::optional<std::int64_t> step{};
+
+  Call call() const { return {operation, label, step}; }
+  static auto members(auto& self) { return std::tie(self.operation, self.label, self.step); }
+};
+
+/// The snapshot that a rank has loaded, until a flush has settled its rows.
+struct LoadedSnapshot {
+  std::uint64_t checksum = 0;
+  bool has_entries = false;
+  std::int64_t repeats = 0;
+  /// A RowSet. All ranks have the same, so only one is parsed.
+  ByteSpan rows{};
+
+  static auto members(auto& self) {
+    return std::tie(self.checksum, self.has_entries, self.repeats, self.rows);
+  }
+};
+
+/// The first message of a round. The rank's ledger follows it.
+struct IdsMessage {
+  bool has_fields = false;
+  bool allow_repeats = false;
+  /// In a flush: the call that this rank has come to, and serves the others' flushes from.
+  std::optional<ClosingCall> closing{};
+  std::optional<LoadedSnapshot> loaded{};
+
+  static auto members(auto& self) {
+    return std::tie(self.has_fields, self.allow_repeats, self.closing, self.loaded);
+  }
+};
+
+/// The second. Without a root, the rows that it announces follow it.
+struct ValuesMessage {
+  /// What write_tables wrote.
+  ByteSpan tables{};
+  ByField<RowsSummary> fields{};
+  /// From the one rank that sends the rows of the snapshot.
+  ByField<RowsSummary> loaded_fields{};
+
+  static auto members(auto& self) { return std::tie(self.tables, self.fields, self.loaded_fields); }
+};
+
+void encode(Writer& out, const IdsMessage& message);
+void encode(Writer& out, const ValuesMessage& message);
+/// The message borrows from the reader's bytes.
+void decode(Reader& in, IdsMessage& message);
+void decode(Reader& in, ValuesMessage& message);
+
+}  // namespace rankwise::detail
