@@ -12,5 +12,5 @@ target_include_directories(rankwise_nccl_objects PUBLIC . PRIVATE ../common)
 target_link_libraries(rankwise_nccl_objects PUBLIC rankwise::core rankwise::nccl_headers)
 
 add_library(rankwise_nccl $<TARGET_OBJECTS:rankwise_nccl_objects>)
-rankwise_library(nccl PRIVATE cuda.hpp deadline_thread.hpp link.hpp staging.hpp)
+rankwise_library(nccl)
 target_link_libraries(rankwise_nccl PUBLIC rankwise::core rankwise::nccl_libraries PRIVATE Threads::Threads)

@@ -1,6 +1,6 @@
 add_library(rankwise_sim
   rankwise/sim/network.cpp rankwise/sim/raw.cpp rankwise/sim/run.cpp rankwise/sim/trace.cpp)
-rankwise_library(sim PRIVATE network.hpp raw.hpp)
+rankwise_library(sim)
 target_link_libraries(rankwise_sim PUBLIC rankwise::core)
 
 if(NOT EMSCRIPTEN)

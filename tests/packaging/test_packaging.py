@@ -108,6 +108,39 @@ def test_a_backend_of_ones_own_passes_the_installed_kit(consumers, unpacked):
     assert "REDUCE" in table
 
 
+def compile_and_run(source, prefix, folder, *flags):
+    library = next(prefix.glob("lib*/librankwise_core.a"))
+    sources = Path(__file__).with_name(source), library
+    run("g++", "-std=c++20", f"-I{prefix}/include", *flags, *sources, "-o", folder / "program")
+    return run(folder / "program")
+
+
+# The first has the effect of -mavx2 on any processor.
+@pytest.mark.parametrize("flag", ["-DEIGEN_MAX_ALIGN_BYTES=64", "-march=native"])
+def test_a_caller_may_have_other_flags_than_the_library(flag, unpacked, tmp_path):
+    eigen = f"-I{os.environ['CONDA_PREFIX']}/include/eigen3"
+    assert (
+        compile_and_run("other_flags.cpp", unpacked, tmp_path, eigen, flag) == "1 0 0.8 0.5 1 4\n"
+    )
+
+
+def test_the_library_has_no_code_of_eigens_for_the_linker_to_mix_up(unpacked):
+    symbols = run("nm", "--demangle", next(unpacked.glob("lib*/librankwise_core.a")))
+    assert "rankwise::Confusion::" in symbols
+    assert "Eigen::" not in symbols
+
+
+def test_the_light_header_needs_no_eigen_and_has_the_version(unpacked, tmp_path):
+    version = unpacked.name.split("-")[1]
+    assert compile_and_run("without_eigen.cpp", unpacked, tmp_path) == f"{version} x=1.5\n"
+
+
+def test_private_headers_are_not_installed(unpacked):
+    installed = {file.name for file in (unpacked / "include").rglob("*.hpp")}
+    assert "evaluation.hpp" in installed
+    assert not installed & {"wire.hpp", "channel.hpp", "round.hpp", "network.hpp", "link.hpp"}
+
+
 def ask_for(request, folder, *definitions, **options):
     (folder / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.25)\nproject(asking LANGUAGES CXX)\n"
