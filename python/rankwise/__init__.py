@@ -7,7 +7,7 @@ for transformers and TRL is in `rankwise.trainer`.
 from ._core import Confusion, Lockstep, Plan, Recorder
 from ._core import version as __version__
 from ._data.padding import Padded, pad, stack, unpad
-from ._errors import AgreedError, Error, InputError, TransportError
+from ._errors import AgreedError, Error, GuessWarning, InputError, TransportError
 from ._groups.group import Gathered, Group, Transport
 from ._groups.simulate import simulate
 from ._recording.evaluation import Batch, Evaluation
@@ -27,6 +27,7 @@ __all__ = [
     "EvaluationResult",
     "Gathered",
     "Group",
+    "GuessWarning",
     "InputError",
     "Lockstep",
     "Metrics",

@@ -1,6 +1,11 @@
 """The errors. Their codes are stable; the wording of their messages is not."""
 
+import sys
+import traceback
+import warnings
 from collections.abc import Iterable
+from itertools import takewhile
+from pathlib import Path
 
 
 class Error(Exception):
@@ -34,3 +39,21 @@ class TransportError(Error):
 
 class UnknownName(InputError, KeyError):
     """What a mapping must raise for a name that it lacks."""
+
+
+class GuessWarning(UserWarning):
+    """rankwise had to guess something, and could not check the guess. The result may be wrong."""
+
+
+def warn_of(guesses: Iterable[str]) -> None:
+    for guess in guesses:
+        warnings.warn(guess, GuessWarning, stacklevel=_depth_of_user())
+
+
+def _depth_of_user() -> int:
+    """Python shows a warning once for each line that causes it, which must be the user's line."""
+    package = str(Path(__file__).parent)
+    frames = traceback.walk_stack(sys._getframe(1))
+    return 1 + sum(
+        1 for _ in takewhile(lambda found: found[0].f_code.co_filename.startswith(package), frames)
+    )

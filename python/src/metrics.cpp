@@ -182,6 +182,7 @@ void bind_results(nb::module_& module) {
           "value", [](const Report& self, Name name) { return to_python(self[name]); }, "name"_a)
       .def("count", &Report::count, "name"_a)
       .def("skipped", &Report::skipped, "name"_a)
+      .def("warnings", &Report::warnings)
       .def("keys", &Report::keys, "name"_a)
       .def("confusion", &Report::confusion, "name"_a);
 }

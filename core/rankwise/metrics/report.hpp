@@ -18,7 +18,8 @@ class Confusion;
 
 namespace detail {
 class MergedMetrics;
-}
+class Round;
+}  // namespace detail
 
 /// A read-only mapping from names to results, sorted by name. A mean or extreme of no elements is
 /// absent from it: neither zero nor NaN.
@@ -35,6 +36,9 @@ class Report {
   std::vector<std::string> keys(std::string_view name) const { return entry(name).keys; }
   /// The result of classify(). Raises unknown_name if it had no samples.
   Confusion confusion(std::string_view name) const;
+  /// Where rankwise had to guess and could not check the guess. Each names the cause and the fix,
+  /// and all ranks have the same. Python raises them as GuessWarning.
+  const std::vector<std::string>& warnings() const { return warnings_; }
 
   std::size_t size() const { return values_.size(); }
   bool empty() const { return values_.empty(); }
@@ -43,6 +47,7 @@ class Report {
 
  private:
   friend detail::MergedMetrics;
+  friend detail::Round;
 
   struct Entry {
     Entry(std::string_view its_name, std::size_t its_metric_size)
@@ -63,6 +68,7 @@ class Report {
   // Both are sorted by name.
   std::vector<std::pair<std::string, Number>> values_;
   std::vector<Entry> entries_;  // Of those without a value too.
+  std::vector<std::string> warnings_;
 };
 
 /// One line: "loss=0.25 tokens=4096".
