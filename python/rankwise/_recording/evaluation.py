@@ -2,16 +2,15 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from operator import itemgetter
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from .. import _core
-from .._data.rows import collated_lists, from_rows, to_rows, with_tuples
+from .._data.rows import from_rows, to_rows, with_tuples
 from .._groups.group import Group, Guard
 from .._types import Array, Values
 from . import checkpoint
+from .over import batches_with_rows
 from .results import Chunk, EvaluationResult, Fields
-from .steps import Step, in_lockstep
 
 T = TypeVar("T")
 
@@ -108,27 +107,7 @@ class Evaluation(Guard):
         with collectives of its own needs. A rank that has run out gets its last batch again, with
         rows that keep nothing.
         """
-        steps = self._steps_of(loader, ids)
-        by_default = (
-            getattr(getattr(loader, "collate_fn", None), "__name__", "") == "default_collate"
-        )
-        for step in in_lockstep(self._group, steps) if lockstep else steps:
-            if step.filler and not lockstep:
-                continue
-            rows = (Evaluation(Group.solo()) if step.filler else self).batch(step.ids)
-            if by_default:
-                rows._collated_lists = collated_lists(step.batch)
-            yield step.batch, rows
-
-    def _steps_of(
-        self, loader: Iterable[T], ids: str | Callable[[T], Values] | None
-    ) -> Iterator[Step]:
-        if ids is not None:
-            read: Callable[[Any], Values] = itemgetter(ids) if isinstance(ids, str) else ids
-            return (Step(batch, read(batch)) for batch in loader)
-        from . import loaders
-
-        return loaders.steps_of(loader)
+        return batches_with_rows(self, loader, ids, lockstep)
 
     def flush(self, *, allow_repeats: bool = False) -> None:
         """Collective. Hands the rows recorded so far to the sink, and frees them.
