@@ -46,6 +46,8 @@ add_library(rankwise_core
   rankwise/metrics/report.cpp
   rankwise/evaluation/assembly.cpp
   rankwise/evaluation/batch.cpp
+  rankwise/evaluation/copy_check.cpp
+  rankwise/evaluation/coverage.cpp
   rankwise/evaluation/evaluation.cpp
   rankwise/evaluation/format1/python_fields.cpp
   rankwise/evaluation/format1/python_json.cpp
@@ -60,6 +62,7 @@ add_library(rankwise_core
   rankwise/evaluation/row_metrics.cpp
   rankwise/evaluation/row_set.cpp
   rankwise/evaluation/selection.cpp
+  rankwise/evaluation/text_ids.cpp
   rankwise/training/early_stopping.cpp
   rankwise/training/lockstep.cpp
   rankwise/training/normalize.cpp

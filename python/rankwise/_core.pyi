@@ -311,6 +311,8 @@ class Coverage:
     @property
     def complete(self) -> bool | None: ...
 
+    def unrecorded(self) -> Indices: ...
+
     def missing(self) -> Indices: ...
 
 class EvaluationResult:
@@ -325,7 +327,11 @@ class EvaluationResult:
     def coverage(self) -> Coverage: ...
 
 class Evaluation:
-    def __init__(self, group: Group, size: int | None, plan: Plan | None, allow_missing: bool, allow_repeats: bool, shard: int | None, root: int | None, sink: Callable[[rankwise._types.Array, rankwise._types.Array, Mapping[str, Rows]], None] | None, name: str) -> None: ...
+    def __init__(self, group: Group, size: int | None, plan: Plan | None, allow_missing: bool, allow_repeats: bool, shard: int | None, root: int | None, sink: Callable[[rankwise._types.Array, rankwise._types.Array, Mapping[str, Rows]], None] | None, name: str, strict: bool, parts: int | None) -> None: ...
+
+    def doubt(self, warning: str) -> None: ...
+
+    def fingerprint(self, key: int, digest: int) -> None: ...
 
     def flush(self, allow_repeats: bool) -> None: ...
 
@@ -346,7 +352,19 @@ class Evaluation:
     def remaining(self) -> Indices: ...
 
 class Batch(Recorder):
-    def __init__(self, evaluation: Evaluation, ids: rankwise._types.Values | None, part: rankwise._types.Values | None) -> None: ...
+    def __init__(self, evaluation: Evaluation, ids: rankwise._types.Keys | None, part: rankwise._types.Values | None) -> None: ...
+
+    def discard(self) -> None:
+        """
+        Rolls back all that this batch has recorded and collected, so that it can be tried again.
+
+        If it is not, its samples are unrecorded. Under a plan, do so before a later batch records.
+        """
+
+    def skip(self) -> None:
+        """
+        Says that this batch is meant to get nothing. Its samples then count as seen.
+        """
 
     def __len__(self) -> int:
         """The number of rows, filler included."""

@@ -5,6 +5,9 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/shared_ptr.h>
 
+#include "rankwise/base/text.hpp"
+
+#include "objects.hpp"
 #include "values.hpp"
 
 namespace rankwise::python {
@@ -14,22 +17,57 @@ using Name = std::string_view;
 using PyEvaluation = Guarded<Evaluation>;
 using Sink = nb::typed<nb::callable, void(Array, Array, Fields::Map)>;
 
-Array to_array(const Indices& indices) { return to_dense(indices.to_vector()).second; }
+Array to_array(const Indices& indices) {
+  if (!indices.is_text()) return to_dense(indices.to_vector()).second;
+  nb::list texts;
+  for (std::int64_t index = 0; index < indices.size(); ++index)
+    texts.append(decode_text(indices.text(index)));
+  return nb::borrow<Array>(nb::module_::import_("numpy").attr("array")(texts, "object"));
+}
+
+// Nothing unless they are a list, a tuple or an array of strings.
+std::optional<std::vector<std::string>> text_ids_of(nb::handle ids) {
+  const bool is_list = nb::isinstance<nb::list>(ids) || nb::isinstance<nb::tuple>(ids);
+  if (is_list ? nb::len(ids) == 0 || !nb::isinstance<nb::str>(ids[0])
+              : !nb::cast<bool>(
+                    nb::module_::import_("rankwise._data.arrays").attr("may_hold_strings")(ids)))
+    return std::nullopt;
+  std::vector<std::string> texts;
+  for (const nb::handle id : ids) {
+    if (!nb::isinstance<nb::str>(id)) {
+      throw InputError(ErrorCode::invalid_dtype,
+                       detail::concat("One of the ids is a ", nb::inst_name(id).c_str(),
+                                      ". Give all as strings, or all as integers."));
+    }
+    texts.push_back(encode_text(id));
+  }
+  return texts;
+}
 
 Fields::Map to_python(const Fields& fields) { return {fields.begin(), fields.end()}; }
 
 class PyBatch final : public PyRecorder {
  public:
-  PyBatch(std::shared_ptr<PyEvaluation> evaluation, const Values& ids, const Values& part)
+  PyBatch(std::shared_ptr<PyEvaluation> evaluation, const KeyValues& ids, const Values& part)
       : evaluation_(std::move(evaluation)), batch_(evaluation_->local([&](Evaluation& all) {
           const BatchOptions options{maybe_view_of(part)};
-          return ids.is_none() ? all.batch(options) : all.batch(view_of(ids), options);
+          if (ids.is_none()) return all.batch(options);
+          const std::optional<std::vector<std::string>> texts = text_ids_of(ids);
+          return texts ? all.batch(*texts, options) : all.batch(view_of(ids), options);
         })) {}
 
   Recorder& recorder() override { return batch_; }
   bool& in_use() override { return evaluation_->in_use(); }
   std::int64_t size() const { return batch_.size(); }
 
+  void discard() {
+    const InUse guard(in_use());
+    batch_.discard();
+  }
+  void skip() {
+    const InUse guard(in_use());
+    batch_.skip();
+  }
   void collect(Name name, const Rows& rows) {
     const InUse guard(in_use());
     batch_.collect(name, rows);
@@ -43,9 +81,12 @@ class PyBatch final : public PyRecorder {
 void make_evaluation(PyEvaluation* self, const PyGroup& group, MaybeInt size,
                      std::optional<Plan> plan, bool allow_missing, bool allow_repeats,
                      std::optional<int> shard, std::optional<int> root,
-                     const std::optional<Sink>& sink, std::string name) {
+                     const std::optional<Sink>& sink, std::string name, bool strict,
+                     MaybeInt parts) {
   EvaluationOptions options{size, std::move(plan), allow_missing, allow_repeats, shard, root};
   options.name = std::move(name);
+  options.strict = strict;
+  options.parts = parts;
   if (sink) {
     options.sink = [deliver = share(*sink)](const Chunk& chunk) {
       const nb::gil_scoped_acquire gil;
@@ -62,6 +103,7 @@ void bind_result(nb::module_& module) {
       .def_ro("samples", &Coverage::samples)
       .def_ro("repeats", &Coverage::repeats)
       .def_ro("complete", &Coverage::complete)
+      .def("unrecorded", [](const Coverage& self) { return self.unrecorded; })
       .def("missing", [](const Coverage& self) { return self.missing; });
   // Each gives a copy, so that the result need not stay.
   nb::class_<Result>(module, "EvaluationResult")
@@ -80,7 +122,19 @@ void bind_evaluation(nb::module_& module) {
   nb::class_<PyEvaluation>(module, "Evaluation")
       .def("__init__", &make_evaluation, "group"_a, "size"_a.none(), "plan"_a.none(),
            "allow_missing"_a, "allow_repeats"_a, "shard"_a.none(), "root"_a.none(), "sink"_a.none(),
-           "name"_a)
+           "name"_a, "strict"_a, "parts"_a.none())
+      .def(
+          "doubt",
+          [](PyEvaluation& self, Name warning) {
+            self.local([&](Evaluation& all) { all.doubt(warning); });
+          },
+          "warning"_a)
+      .def(
+          "fingerprint",
+          [](PyEvaluation& self, std::int64_t key, std::int64_t digest) {
+            self.local([&](Evaluation& all) { all.fingerprint(key, digest); });
+          },
+          "key"_a, "digest"_a)
       .def(
           "flush",
           [](PyEvaluation& self, bool allow_repeats) {
@@ -122,8 +176,14 @@ void bind_evaluation(nb::module_& module) {
            [](PyEvaluation& self) { return self.local(std::mem_fn(&Evaluation::remaining)); });
 
   nb::class_<PyBatch, PyRecorder>(module, "Batch")
-      .def(nb::init<std::shared_ptr<PyEvaluation>, const Values&, const Values&>(), "evaluation"_a,
-           "ids"_a.none(), "part"_a.none())
+      .def(nb::init<std::shared_ptr<PyEvaluation>, const KeyValues&, const Values&>(),
+           "evaluation"_a, "ids"_a.none(), "part"_a.none())
+      .def("discard", &PyBatch::discard,
+           "Rolls back all that this batch has recorded and collected, so that it can be tried "
+           "again.\n\nIf it is not, its samples are unrecorded. Under a plan, do so before a later "
+           "batch records.")
+      .def("skip", &PyBatch::skip,
+           "Says that this batch is meant to get nothing. Its samples then count as seen.")
       .def("__len__", &PyBatch::size, "The number of rows, filler included.");
   module.def("collect", &PyBatch::collect, "batch"_a, "name"_a, "rows"_a);
 }

@@ -31,6 +31,7 @@ std::string_view to_string(ErrorCode code) {
     case ErrorCode::invalid_step: return "invalid_step";
     case ErrorCode::invalid_label: return "invalid_label";
     case ErrorCode::incomplete_key: return "incomplete_key";
+    case ErrorCode::unchecked_guess: return "unchecked_guess";
     case ErrorCode::rank_absent: return "rank_absent";
     case ErrorCode::transport_failed: return "transport_failed";
     case ErrorCode::corrupt_message: return "corrupt_message";

@@ -33,6 +33,7 @@ enum class ErrorCode : std::uint8_t {
   invalid_step = 30,
   invalid_label = 31,
   incomplete_key = 32,
+  unchecked_guess = 33,
 
   rank_absent = 40,
   transport_failed = 41,

@@ -19,6 +19,11 @@ std::int64_t Indices::operator[](std::int64_t index) const {
   return run.first + (offset / run.repeats * run.step);
 }
 
+std::string Indices::text(std::int64_t index) const {
+  const std::int64_t number = (*this)[index];
+  return texts_ ? texts_->at(static_cast<std::size_t>(number)) : detail::concat(number);
+}
+
 void Indices::push_back(std::int64_t value) {
   if (!runs_.empty() && runs_.back().repeats == 1 && runs_.back().cycle == 0) {
     Run& run = runs_.back();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "rankwise/data/index_iterator.hpp"
@@ -11,7 +13,8 @@ namespace rankwise {
 
 namespace detail {
 class RowSet;
-}
+struct SortedRows;
+}  // namespace detail
 
 /// A list of ids or parts, none negative. Evenly spaced runs are stored as such, so the ids of a
 /// whole dataset take constant memory.
@@ -26,14 +29,23 @@ class Indices {
   Iterator end() const { return {this, size()}; }
   std::vector<std::int64_t> to_vector() const { return {begin(), end()}; }
 
+  /// Whether the ids are text. The numbers are then each id's place among the list's distinct ones.
+  bool is_text() const { return texts_ != nullptr; }
+  /// The id as it was given, or the digits of a number.
+  std::string text(std::int64_t index) const;
+
   friend bool operator==(const Indices& left, const Indices& right) {
-    return std::ranges::equal(left, right);
+    const bool same_texts = left.texts_ && right.texts_
+                                ? *left.texts_ == *right.texts_
+                                : left.empty() || left.texts_ == right.texts_;
+    return same_texts && std::ranges::equal(left, right);
   }
 
   void push_back(std::int64_t value);
 
  private:
   friend detail::RowSet;
+  friend detail::SortedRows;
 
   struct Run {
     std::int64_t start;  // The index of its first number.
@@ -52,6 +64,7 @@ class Indices {
 
   std::vector<Run> runs_;
   std::vector<std::int64_t> cycles_;
+  std::shared_ptr<const std::vector<std::string>> texts_;
   std::int64_t end_ = 0;  // Of the last run. A move leaves it behind.
 };
 

@@ -35,10 +35,14 @@ void Batch::record(const detail::VerbCall& call) {
                             "Give it allow_repeats, or a plan and a shard."));
   }
   PassState& pass = batch_->pass();
-  if (call.says_nothing()) return;
+  if (call.says_nothing()) {
+    skip();
+    return;
+  }
   if (pass.loaded) pass.loaded->metrics.check_verb(call.name, call.verb);
   pass.backlog.make_room(call.inputs);
   pass.metrics.claim(call);
+  pass.note_records(batch_->span);
   pass.backlog.add(call.name, call.inputs,
                    [&pass, span = batch_->span, call](std::string_view name, Inputs arrived) {
                      if (pass.ledger->knows_filler()) {
@@ -61,10 +65,24 @@ void Batch::collect(std::string_view name, const Rows& entries) {
   const std::vector<const View*> arriving = detail::RowStore::of(entries).arriving();
   if (!arriving.empty()) pass.backlog.make_room(arriving);
   pass.fields.add(name, entries, batch_->span);
+  pass.note_records(batch_->span);
   if (arriving.empty()) return;
   pass.backlog.add(name, arriving, [entries](std::string_view /*name*/, Inputs /*arrived*/) {
     detail::RowStore::of(entries).await_arrivals();
   });
 }
+
+void Batch::discard() {
+  PassState& pass = open().pass();
+  const detail::BatchSpan& span = batch_->span;
+  if (!pass.idle_batches.contains(span.number)) {
+    pass.backlog.drain();
+    pass.metrics.roll_back(span);
+    pass.fields.roll_back(span);
+  }
+  pass.idle_batches[span.number] = detail::Idle::rolled_back;
+}
+
+void Batch::skip() { open().pass().note_records(batch_->span); }
 
 }  // namespace rankwise

@@ -34,6 +34,9 @@ void check(const EvaluationOptions& options, const Group& group) {
                      concat("An evaluation's size is ", *options.size, ". Give one from 0 to ",
                             limits::elements, "."));
   }
+  if (options.parts && *options.parts < 1)
+    refuse(
+        concat("parts is ", *options.parts, ". Give the number of rows of each sample, from 1."));
   if (!options.name.empty()) detail::check_name(options.name, "evaluation");
   if (options.root && (*options.root < 0 || *options.root >= group.size())) {
     refuse(concat("An evaluation's root is ", *options.root, ". Give a rank from 0 to ",
@@ -69,6 +72,8 @@ void check_fit(const Progress& progress, const EvaluationOptions& options) {
                   ", and this one has ", text_of_size(size_in(options)),
                   ". Resume on the same dataset."));
   }
+  if (progress.sorted.texts && options.plan)
+    refuse("The snapshot has text ids, and a plan has integers. Resume it without a plan.");
   if (progress.name != options.name) {
     refuse(concat("The snapshot is of the evaluation named ", detail::quote(progress.name),
                   ", and this one is named ", detail::quote(options.name), ". Load its own."));
@@ -102,20 +107,28 @@ struct Evaluation::State {
   /// With `closing`, this goes on serving flushes until every rank has come to that call.
   Task<> flush(EvaluationOptions allowed, std::optional<ClosingCall> closing) const;
   Task<> deliver(bool others_wait) const;
+  std::shared_ptr<const detail::OpenBatch> open_batch(
+      const std::optional<View>& ids, const std::shared_ptr<const detail::Texts>& texts,
+      const BatchOptions& given) const;
 };
 
 void Evaluation::State::start_pass(std::optional<Progress> loaded) {
   if (loaded) check_fit(*loaded, options);
   std::optional<Plan> plan = options.plan;
-  if (plan && loaded) plan = detail::PlanLedger::resumed(*plan, loaded->rows);
+  if (plan && loaded) plan = detail::PlanLedger::resumed(*plan, loaded->sorted.rows);
   std::unique_ptr<detail::Ledger> ledger = std::make_unique<detail::IdLedger>();
   if (plan)
     ledger = std::make_unique<detail::PlanLedger>(*plan, options.shard.value_or(group.rank()));
   const GroupOptions& limits = group.options();
   pass = std::make_shared<PassState>(PassState{
       plan, std::move(ledger), {limits.backlog_bytes, limits.timeout}, std::move(loaded)});
-  if (const std::optional<Progress>& progress = pass->loaded; progress && !progress->rows.empty())
+  if (const std::optional<Progress>& progress = pass->loaded;
+      progress && !progress->sorted.rows.empty())
     pass->fields.settle(progress->schemas());
+  if (const std::optional<Progress>& progress = pass->loaded) {
+    pass->doubts = {progress->warnings.begin(), progress->warnings.end()};
+    pass->has_records = !progress->is_blank;
+  }
 }
 
 EvaluationOptions Evaluation::State::prepare(bool allow_missing, bool allow_repeats) const {
@@ -215,15 +228,29 @@ void Evaluation::discard(std::string_view name) {
 Batch Evaluation::batch(const BatchOptions& options) { return open_batch(std::nullopt, options); }
 
 Batch Evaluation::open_batch(const std::optional<View>& ids, const BatchOptions& options) {
-  const std::shared_ptr<PassState>& pass = state().pass;
-  const std::array inputs{ids ? &*ids : nullptr, options.part ? &*options.part : nullptr};
+  return Batch(state().open_batch(ids, nullptr, options));
+}
+
+Batch Evaluation::open_text_batch(std::vector<std::string> ids, const BatchOptions& options) {
+  // The ledger reads only the shape of these numbers.
+  const std::int64_t none = 0;
+  const View numbers(&none, DType::int64, {std::ssize(ids)}, {0});
+  return Batch(
+      state().open_batch(numbers, std::make_shared<const detail::Texts>(std::move(ids)), options));
+}
+
+std::shared_ptr<const detail::OpenBatch> Evaluation::State::open_batch(
+    const std::optional<View>& ids, const std::shared_ptr<const detail::Texts>& texts,
+    const BatchOptions& given) const {
+  const std::array inputs{ids ? &*ids : nullptr, given.part ? &*given.part : nullptr};
   pass->backlog.make_room(inputs);
   detail::Ledger& ledger = *pass->ledger;
-  const detail::BatchSpan span = ledger.open_batch(inputs[0], inputs[1]);
-  pass->backlog.add({}, inputs, [&ledger, span](std::string_view /*name*/, Inputs arrived) {
-    ledger.enter_batch(span, arrived[0], arrived[1]);
+  const detail::BatchSpan span = ledger.open_batch({inputs[0], inputs[1], texts.get()});
+  pass->backlog.add({}, inputs, [&ledger, span, texts](std::string_view /*name*/, Inputs arrived) {
+    ledger.enter_batch(span, {arrived[0], arrived[1], texts.get()});
   });
-  return Batch(std::make_shared<detail::OpenBatch>(detail::OpenBatch{pass, span}));
+  pass->idle_batches.emplace_hint(pass->idle_batches.end(), span.number, detail::Idle::untouched);
+  return std::make_shared<detail::OpenBatch>(detail::OpenBatch{pass, span});
 }
 
 Task<> Evaluation::async_flush(const FlushOptions& options) {
@@ -254,7 +281,7 @@ detail::Bytes Evaluation::save(const SaveOptions& options) {
 
 EvaluationResult Evaluation::local() const {
   state().pass->backlog.try_drain();
-  return Round::alone(*state_->pass, size_in(state_->options));
+  return Round::alone(*state_->pass, state_->options);
 }
 
 void Evaluation::load(detail::ByteSpan snapshot) {
@@ -269,18 +296,28 @@ void Evaluation::load_from_python(detail::ByteSpan snapshot) {
 
 Indices Evaluation::resumed() const {
   const std::optional<Progress>& loaded = state().pass->loaded;
-  return loaded ? loaded->rows.present() : Indices();
+  return loaded ? loaded->sorted.samples() : Indices();
 }
 
 Indices Evaluation::remaining() const {
   const EvaluationOptions& options = state().options;
   const std::optional<Progress>& loaded = state_->pass->loaded;
   const detail::RowSet none;
-  const detail::RowSet& done = loaded ? loaded->rows : none;
+  const detail::RowSet& done = loaded ? loaded->sorted.rows : none;
+  if (loaded && loaded->sorted.texts)
+    refuse("Which text ids remain is unknown. resumed() lists those that are done.");
   if (options.plan) return detail::PlanLedger::remaining(*options.plan, done);
   if (options.size) return done.absent(*options.size);
   refuse(
       "Which ids remain is unknown without a size or a plan. resumed() lists those that are done.");
+}
+
+void Evaluation::doubt(std::string_view warning) {
+  state().pass->doubts.insert(detail::printable(warning, 2000));
+}
+
+void Evaluation::fingerprint(std::int64_t key, std::int64_t digest) {
+  state().pass->fingerprint = {key, digest};
 }
 
 std::optional<Plan> Evaluation::plan() const { return state().pass->plan; }

@@ -25,8 +25,8 @@ struct OpenBatch;
 
 /// All ranks must give the same, apart from `shard` and what their sinks do.
 struct EvaluationOptions {
-  /// The number of samples, whose ids are 0 to size - 1. Without it or a plan, a missing id goes
-  /// unnoticed.
+  /// The number of samples, whose ids are 0 to size - 1 unless they are text. Without it or a plan,
+  /// a missing id goes unnoticed.
   std::optional<std::int64_t> size{};
   /// How the loader shards the samples. Batches then need no ids, and metrics take constant memory.
   std::optional<Plan> plan{};
@@ -44,6 +44,11 @@ struct EvaluationOptions {
   std::function<void(const Chunk&)> sink{};
   /// Tells this evaluation from others of its size, in its calls and in its snapshots.
   std::string name{};
+  /// Make finish() raise unchecked_guess where it would otherwise add to the report's warnings.
+  bool strict = false;
+  /// Every sample must have this many rows, with the parts 0 to parts - 1. One that has fewer is
+  /// missing.
+  std::optional<std::int64_t> parts{};
 };
 
 struct FlushOptions {
@@ -90,6 +95,12 @@ class Batch final : public Recorder {
     collect(name, Rows(array));
   }
 
+  /// Rolls back all that this batch has recorded and collected, so that it can be tried again. If
+  /// it is not, its samples are unrecorded. Under a plan, do so before a later batch records.
+  void discard();
+  /// Says that this batch is meant to get nothing. Its samples then count as seen.
+  void skip();
+
  private:
   friend class Evaluation;
 
@@ -119,6 +130,15 @@ class Evaluation {
   template <std::integral Id>
   Batch batch(std::initializer_list<Id> ids, const BatchOptions& options = {}) {
     return batch(View(ids), options);
+  }
+  /// The same with text ids, such as file names. The result is sorted by their bytes.
+  template <detail::TextRange Ids>
+  Batch batch(const Ids& ids, const BatchOptions& options = {}) {
+    return open_text_batch({std::ranges::begin(ids), std::ranges::end(ids)}, options);
+  }
+  template <std::convertible_to<std::string_view> Id>
+  Batch batch(std::initializer_list<Id> ids, const BatchOptions& options = {}) {
+    return open_text_batch({ids.begin(), ids.end()}, options);
   }
   /// Starts the plan's next batch for this rank.
   Batch batch(const BatchOptions& options = {});
@@ -156,6 +176,16 @@ class Evaluation {
   /// The plan that batches follow. After load(), it is the same sampler over remaining().
   std::optional<Plan> plan() const;
 
+  // These two are for code that works out ids on the user's behalf, such as a loader's wrapper.
+  // They hold until the pass ends.
+
+  /// Gives every rank this warning at the end of the pass. It should name the cause and the fix.
+  void doubt(std::string_view warning);
+  /// Evidence of which dataset this rank reads. Ranks that give the same `key` have looked at the
+  /// same thing, such as the inputs of the same ids, and read the same dataset if their `digest` is
+  /// the same too. Without it, copies of a row are told from other samples by their values.
+  void fingerprint(std::int64_t key, std::int64_t digest);
+
   /// The same calls, for programs that run under sim::run.
   Task<> async_flush(const FlushOptions& options = {});
   Task<EvaluationResult> async_finish(const FinishOptions& options = {});
@@ -166,6 +196,7 @@ class Evaluation {
 
   State& state() const;
   Batch open_batch(const std::optional<View>& ids, const BatchOptions& options);
+  Batch open_text_batch(std::vector<std::string> ids, const BatchOptions& options);
 
   std::unique_ptr<State> state_;
 };

@@ -9,8 +9,8 @@ namespace rankwise::detail {
 /// The caller's own ids. Which of them are copies shows only once all ranks' ids are together.
 class IdLedger final : public Ledger {
  public:
-  BatchSpan open_batch(const View* ids, const View* part) override;
-  void enter_batch(const BatchSpan& batch, const View* ids, const View* part) override;
+  BatchSpan open_batch(const BatchIds& given) override;
+  void enter_batch(const BatchSpan& batch, const BatchIds& given) override;
   bool knows_filler() const override { return false; }
   void settle() override;
   bool is_settled(const BatchSpan& batch) const override { return batch.number < batches_settled_; }
@@ -18,6 +18,13 @@ class IdLedger final : public Ledger {
   Selection select(Inbox& inbox, const SelectOptions& options) const override;
 
  private:
+  /// The numbers are part of the wire format. A rank has none until a batch has rows.
+  enum class IdKind : std::uint8_t { none = 0, integers = 1, text = 2 };
+
+  static void read_batches(Reader& in, IdKind kind, Listing& listing,
+                           const std::vector<std::int64_t>& idle);
+
+  IdKind kind_ = IdKind::none;
   std::int64_t batches_settled_ = 0;
   std::int64_t batches_opened_ = 0;
   std::int64_t batches_entered_ = 0;

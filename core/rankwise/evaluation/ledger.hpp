@@ -20,6 +20,14 @@ struct BatchSpan {
   std::int64_t first_row;
 };
 
+/// What a batch was started with. Null stands for what was not given.
+struct BatchIds {
+  const View* ids;
+  const View* part;
+  /// With text ids, `ids` only has their number.
+  const Texts* texts;
+};
+
 /// Which rows a rank has seen. Exchanging ledgers is the first half of finishing an evaluation.
 class Ledger {
  public:
@@ -29,10 +37,10 @@ class Ledger {
   virtual ~Ledger() = default;
 
   /// Makes a place for the next batch, or raises an InputError and changes nothing. It looks only
-  /// at shapes and dtypes. Null stands for what was not given.
-  virtual BatchSpan open_batch(const View* ids, const View* part) = 0;
+  /// at shapes and dtypes.
+  virtual BatchSpan open_batch(const BatchIds& given) = 0;
   /// Reads the values, which may come from a device much later. Batches arrive in order.
-  virtual void enter_batch(const BatchSpan& batch, const View* ids, const View* part) = 0;
+  virtual void enter_batch(const BatchSpan& batch, const BatchIds& given) = 0;
   /// Whether a live row is sure to be kept.
   virtual bool knows_filler() const = 0;
 

@@ -15,11 +15,19 @@ struct Encoder {
   void put(Operation value) { out.byte(static_cast<std::uint8_t>(value)); }
   void put(const std::string& value) { out.text(value); }
   void put(ByteSpan value) { out.blob(value); }
-  void put(const ByField<RowsSummary>& summaries) {
-    out.varint(summaries.size());
-    for (const auto& [name, summary] : summaries) {
+  void put(const Term& value) { write_term(out, value); }
+  void put(const RowsSummary& summary) { summary.write(out); }
+  template <class T>
+  void put(const std::vector<T>& items) {
+    out.varint(items.size());
+    for (const T& item : items) put(item);
+  }
+  template <class T>
+  void put(const ByField<T>& items) {
+    out.varint(items.size());
+    for (const auto& [name, item] : items) {
       out.text(name);
-      summary.write(out);
+      put(item);
     }
   }
   template <class T>
@@ -42,11 +50,18 @@ struct Decoder {
   void get(Operation& value) { value = static_cast<Operation>(in.byte()); }
   void get(std::string& value) { value = text_of(in.blob()); }
   void get(ByteSpan& value) { value = in.blob(); }
-  void get(ByField<RowsSummary>& summaries) {
+  void get(Term& value) { value = read_term(in); }
+  void get(RowsSummary& summary) { summary = RowsSummary::read(in); }
+  template <class T>
+  void get(std::vector<T>& items) {
+    for (std::size_t left = in.list_length(); left > 0; --left) get(items.emplace_back());
+  }
+  template <class T>
+  void get(ByField<T>& items) {
     std::string_view name;
     for (std::size_t left = in.list_length(); left > 0; --left) {
       name = in.name_after(name);
-      summaries.emplace(name, RowsSummary::read(in));
+      get(items[std::string(name)]);
     }
   }
   template <class T>

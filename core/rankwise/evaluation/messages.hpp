@@ -6,8 +6,10 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <vector>
 
 #include "rankwise/evaluation/row_fields.hpp"
+#include "rankwise/numeric/term.hpp"
 #include "rankwise/protocol/frame.hpp"
 
 namespace rankwise::detail {
@@ -27,13 +29,26 @@ struct LoadedSnapshot {
   std::uint64_t checksum = 0;
   bool has_entries = false;
   std::int64_t repeats = 0;
-  /// A RowSet. All ranks have the same, so only one is parsed.
+  /// It has neither metrics nor fields.
+  bool is_blank = false;
+  /// A RowSet and its text ids. All ranks have the same, so only one is parsed.
   ByteSpan rows{};
 
   static auto members(auto& self) {
-    return std::tie(self.checksum, self.has_entries, self.repeats, self.rows);
+    return std::tie(self.checksum, self.has_entries, self.repeats, self.is_blank, self.rows);
   }
 };
+
+/// As in Evaluation::fingerprint.
+struct Fingerprint {
+  std::int64_t key = 0;
+  std::int64_t digest = 0;
+
+  static auto members(auto& self) { return std::tie(self.key, self.digest); }
+};
+
+/// One number for each metric and field of one row.
+using RowDigest = ByField<Term>;
 
 /// The first message of a round. The rank's ledger follows it.
 struct IdsMessage {
@@ -42,9 +57,17 @@ struct IdsMessage {
   /// In a flush: the call that this rank has come to, and serves the others' flushes from.
   std::optional<ClosingCall> closing{};
   std::optional<LoadedSnapshot> loaded{};
+  bool has_records = false;
+  /// The numbers of the batches that hold nothing.
+  std::vector<std::int64_t> untouched{};
+  std::vector<std::int64_t> rolled_back{};
+  std::vector<std::string> doubts{};
+  std::optional<Fingerprint> fingerprint{};
 
   static auto members(auto& self) {
-    return std::tie(self.has_fields, self.allow_repeats, self.closing, self.loaded);
+    return std::tie(self.has_fields, self.allow_repeats, self.closing, self.loaded,
+                    self.has_records, self.untouched, self.rolled_back, self.doubts,
+                    self.fingerprint);
   }
 };
 
@@ -55,8 +78,12 @@ struct ValuesMessage {
   ByField<RowsSummary> fields{};
   /// From the one rank that sends the rows of the snapshot.
   ByField<RowsSummary> loaded_fields{};
+  /// Of this rank's rows among the suspects.
+  std::vector<RowDigest> digests{};
 
-  static auto members(auto& self) { return std::tie(self.tables, self.fields, self.loaded_fields); }
+  static auto members(auto& self) {
+    return std::tie(self.tables, self.fields, self.loaded_fields, self.digests);
+  }
 };
 
 void encode(Writer& out, const IdsMessage& message);

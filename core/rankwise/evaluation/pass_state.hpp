@@ -1,17 +1,22 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/data/backlog.hpp"
 #include "rankwise/evaluation/ledger.hpp"
+#include "rankwise/evaluation/messages.hpp"
 #include "rankwise/evaluation/progress.hpp"
 #include "rankwise/evaluation/row_fields.hpp"
 #include "rankwise/evaluation/row_metrics.hpp"
 #include "rankwise/sharding/plan.hpp"
 
 namespace rankwise::detail {
+
+enum class Idle : std::uint8_t { untouched, rolled_back };
 
 /// All that one rank has of one pass.
 struct PassState {
@@ -25,6 +30,19 @@ struct PassState {
   Settled settled{};
   /// Flushed, and not yet taken by the sink.
   std::optional<Chunk> undelivered{};
+
+  /// The batches that hold nothing and are not flushed, by number.
+  std::map<std::int64_t, Idle> idle_batches{};
+  /// Whether any batch has been given anything. A pass where none has, on any rank, only counts
+  /// ids.
+  bool has_records = false;
+  std::set<std::string> doubts{};
+  std::optional<Fingerprint> fingerprint{};
+
+  void note_records(const BatchSpan& batch) {
+    idle_batches.erase(batch.number);
+    has_records = true;
+  }
 };
 
 struct OpenBatch {

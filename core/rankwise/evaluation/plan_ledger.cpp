@@ -37,7 +37,13 @@ Indices PlanLedger::remaining(const Plan& plan, const RowSet& done) {
   return ids;
 }
 
-BatchSpan PlanLedger::open_batch(const View* ids, const View* part) {
+BatchSpan PlanLedger::open_batch(const BatchIds& given) {
+  const auto [ids, part, texts] = given;
+  if (texts != nullptr) {
+    throw InputError(ErrorCode::invalid_dtype,
+                     "A plan's ids are integers. For text ids, give the evaluation a size in place "
+                     "of the plan.");
+  }
   const std::int64_t step = batches_opened_;
   if (step == plan_.steps(mine_.shard)) {
     throw InputError(ErrorCode::invalid_argument,
@@ -57,7 +63,8 @@ BatchSpan PlanLedger::open_batch(const View* ids, const View* part) {
   return {batches_opened_++, rows, live_rows, std::exchange(live_rows_, live_rows_ + live_rows)};
 }
 
-void PlanLedger::enter_batch(const BatchSpan& batch, const View* ids, const View* part) {
+void PlanLedger::enter_batch(const BatchSpan& batch, const BatchIds& given) {
+  const auto [ids, part, texts] = given;
   if (part != nullptr) {
     std::vector<std::int64_t> parts = read_integers(*part, "parts");
     parts.resize(static_cast<std::size_t>(batch.rows), parts.front());
@@ -104,7 +111,7 @@ void PlanLedger::require_no_surprise(std::span<const Steps> all) {
 
 void PlanLedger::mark_replicas(std::span<Steps> all) {
   const auto work_of = [](const Steps& steps) {
-    return std::tie(steps.shard, steps.first_step, steps.end_step, steps.parts);
+    return std::tie(steps.shard, steps.first_step, steps.end_step, steps.parts, steps.idle);
   };
   std::set<decltype(work_of(all.front()))> seen;
   for (Steps& steps : all) steps.replica = !seen.insert(work_of(steps)).second;
@@ -155,7 +162,10 @@ PlanLedger::Steps PlanLedger::read_steps(Reader& in) const {
 
 Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
   std::vector<Steps> all;
-  for (Reader& in : inbox) all.push_back(read_steps(in));
+  for (Reader& in : inbox) {
+    all.push_back(read_steps(in));
+    all.back().idle = options.idle_batches[all.size() - 1];
+  }
   if (options.faults == Faults::raise) require_no_surprise(all);
   mark_replicas(all);
 
@@ -165,7 +175,7 @@ Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
   std::set<int> shards;
   for (const Steps& steps : all) {
     if (steps.replica || steps.end_step == 0) continue;
-    countable = countable && steps.first_step == 0 && steps.parts.empty() &&
+    countable = countable && steps.first_step == 0 && steps.parts.empty() && steps.idle.empty() &&
                 shards.insert(steps.shard).second;
   }
   Selection selection =
@@ -183,7 +193,7 @@ Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
 
 Selection PlanLedger::select_by_listing(std::span<const Steps> all,
                                         const SelectOptions& options) const {
-  Listing listing;
+  Listing listing(options);
   std::int64_t dropped_rows = 0;
   for (const Steps& steps : all) {
     listing.start_source(steps.rank, steps.first_step);
@@ -196,12 +206,13 @@ Selection PlanLedger::select_by_listing(std::span<const Steps> all,
       const std::size_t live =
           steps.replica ? 0
                         : static_cast<std::size_t>(real_slots(steps.shard, step)) * rows_per_sample;
-      listing.start_batch();
+      const bool is_idle = std::ranges::binary_search(steps.idle, step);
+      listing.start_batch(is_idle);
       for (std::size_t i = 0; i < live; ++i) listing.add(ids[i / rows_per_sample], parts[i]);
-      dropped_rows += static_cast<std::int64_t>(parts.size() - live);
+      if (!is_idle) dropped_rows += static_cast<std::int64_t>(parts.size() - live);
     }
   }
-  Selection selection = std::move(listing).select(options, /*under_plan=*/true);
+  Selection selection = std::move(listing).select(/*under_plan=*/true);
   selection.repeats += dropped_rows;
   return selection;
 }

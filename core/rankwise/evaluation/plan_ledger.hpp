@@ -25,8 +25,8 @@ class PlanLedger final : public Ledger {
     return sharding_of(plan).over(remaining(plan, done));
   }
 
-  BatchSpan open_batch(const View* ids, const View* part) override;
-  void enter_batch(const BatchSpan& batch, const View* ids, const View* part) override;
+  BatchSpan open_batch(const BatchIds& given) override;
+  void enter_batch(const BatchSpan& batch, const BatchIds& given) override;
   bool knows_filler() const override { return true; }
   void settle() override;
   bool is_settled(const BatchSpan& batch) const override { return batch.number < mine_.first_step; }
@@ -49,6 +49,8 @@ class PlanLedger final : public Ledger {
     std::map<std::int64_t, std::vector<std::int64_t>> parts{};
     std::optional<Surprise> first_surprise{};
     int rank = 0;
+    /// The steps that got nothing.
+    std::vector<std::int64_t> idle{};
     /// A lower rank has taken the same, with the same parts.
     bool replica = false;
   };

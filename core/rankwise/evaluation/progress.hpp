@@ -5,7 +5,7 @@
 
 #include "rankwise/evaluation/result.hpp"
 #include "rankwise/evaluation/row_fields.hpp"
-#include "rankwise/evaluation/row_set.hpp"
+#include "rankwise/evaluation/text_ids.hpp"
 #include "rankwise/metrics/metric_table.hpp"
 
 namespace rankwise::detail {
@@ -17,17 +17,24 @@ struct Progress {
   /// Its rows have gone to a sink.
   bool streamed;
   std::int64_t repeats;
-  RowSet rows;
+  SortedRows sorted;
   MetricTable metrics;
   /// Each has an entry for each of the rows, in dataset order; or none, where they went to a sink
   /// or are in the snapshot of the root.
   Fields::Map fields{};
-  /// Of the snapshot that it was read from, up to its fields, and so the same on every rank.
+  Texts warnings{};
+
+  // These describe the snapshot that it was read from.
+
+  /// It had neither metrics nor fields.
+  bool is_blank = false;
+  /// Of all but its fields, and so the same on every rank.
   std::uint64_t checksum = 0;
   std::uint32_t format = 0;
 
   bool has_entries() const;
   Schemas schemas() const;
+  void write_text_ids(Writer& out) const;
   Bytes to_snapshot() const;
   /// Raises invalid_snapshot or newer_snapshot.
   static Progress of_snapshot(ByteSpan snapshot);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <utility>
 
 #include "rankwise/data/indices.hpp"
@@ -20,10 +21,26 @@ struct Coverage {
   std::int64_t samples = 0;
   /// How many rows were dropped, as filler or as later copies.
   std::int64_t repeats = 0;
-  /// The ids that no rank saw, ascending.
+  /// The ids that no rank saw, or that lack some of the parts that the evaluation demands.
   Indices missing;
-  /// Unknown if the evaluation has neither a size nor a plan.
+  /// Unknown if nothing is seen to be lacking, but the evaluation has neither a size nor a plan.
   std::optional<bool> complete;
+  /// The ids whose batch was started and then got nothing, or was rolled back. They do not count.
+  Indices unrecorded{};
+
+  /// A structured binding takes the first four members, and will do so however many are added.
+  template <std::size_t Index>
+  friend auto& get(Coverage& self) {
+    return std::get<Index>(std::tie(self.samples, self.repeats, self.missing, self.complete));
+  }
+  template <std::size_t Index>
+  friend const auto& get(const Coverage& self) {
+    return std::get<Index>(std::tie(self.samples, self.repeats, self.missing, self.complete));
+  }
+  template <std::size_t Index>
+  friend auto&& get(Coverage&& self) {
+    return std::move(get<Index>(self));
+  }
 };
 
 /// A read-only mapping from names to collected rows, sorted by name.
@@ -65,3 +82,10 @@ struct EvaluationResult {
 };
 
 }  // namespace rankwise
+
+template <>
+struct std::tuple_size<rankwise::Coverage> : std::integral_constant<std::size_t, 4> {};
+template <std::size_t Index>
+struct std::tuple_element<Index, rankwise::Coverage>
+    : std::tuple_element<
+          Index, std::tuple<std::int64_t, std::int64_t, rankwise::Indices, std::optional<bool>>> {};

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "rankwise/base/text.hpp"
+#include "rankwise/evaluation/copy_check.hpp"
+#include "rankwise/evaluation/coverage.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -27,9 +29,8 @@ void require_one_closing_call(std::span<const IdsMessage> messages, const Inbox&
                     senders_of(inbox));
 }
 
-std::optional<Roster::Resumed> agree_on_snapshot(std::span<const IdsMessage> messages,
-                                                 const Inbox& inbox, const PassState& pass,
-                                                 std::optional<std::int64_t> size) {
+void agree_on_snapshot(Roster& roster, std::span<const IdsMessage> messages, const Inbox& inbox,
+                       const PassState& pass, std::optional<std::int64_t> size) {
   RankAnswers snapshots;
   const LoadedSnapshot* chosen = nullptr;
   int source = 0;
@@ -43,7 +44,7 @@ std::optional<Roster::Resumed> agree_on_snapshot(std::span<const IdsMessage> mes
     chosen = &*loaded;
     source = in.sender();
   }
-  if (chosen == nullptr) return std::nullopt;
+  if (chosen == nullptr) return;
   if (!snapshots.unanimous()) {
     throw AgreedError(ErrorCode::call_mismatch,
                       concat("The ranks have loaded different snapshots: ", snapshots.summary(),
@@ -53,9 +54,57 @@ std::optional<Roster::Resumed> agree_on_snapshot(std::span<const IdsMessage> mes
   Reader in(chosen->rows, source);
   in.require(chosen->repeats >= 0 && chosen->repeats <= limits::elements,
              "a number is out of range");
-  Settled settled{RowSet::read(in, size.value_or(no_size)), chosen->repeats};
+  Settled& settled =
+      roster.revised.emplace(Settled{RowSet::read(in, size.value_or(no_size)), chosen->repeats});
+  for (const std::string& text : read_ids_of(in, settled.rows)) settled.texts.add(text);
   in.require_end();
-  return Roster::Resumed{static_cast<std::size_t>(source), std::move(settled)};
+  settled.is_blank = chosen->is_blank;
+  roster.snapshot_source = source;
+}
+
+// A pass that records nothing at all only counts its ids. Once it does record, the batches that it
+// has settled so far turn out to have got nothing.
+void revise_blank_start(Roster& roster, const PassState& pass) {
+  if (!roster.has_records || !roster.settled(pass).is_blank) return;
+  Settled& settled = roster.revised ? *roster.revised : roster.revised.emplace(pass.settled);
+  settled.unrecorded.add(std::exchange(settled.rows, {}));
+  settled.fillers.clear();
+  settled.repeats = 0;
+  settled.is_blank = false;
+}
+
+std::vector<std::int64_t> idle_batches_of(const IdsMessage& message, bool has_records) {
+  std::vector<std::int64_t> idle = message.rolled_back;
+  if (has_records) idle.insert(idle.end(), message.untouched.begin(), message.untouched.end());
+  std::ranges::sort(idle);
+  return idle;
+}
+
+// Ranks that have looked at the same inputs need not compare their values.
+void judge_by_fingerprints(Roster& roster, std::span<const IdsMessage> messages,
+                           const IdNames& names) {
+  std::optional<Selection::Suspect> unlike;
+  std::erase_if(roster.selection.suspects, [&](const Selection::Suspect& suspect) {
+    const std::optional<Fingerprint>& kept = messages[suspect.kept.source].fingerprint;
+    const std::optional<Fingerprint>& dropped = messages[suspect.dropped.source].fingerprint;
+    if (!kept || !dropped || kept->key != dropped->key) return false;
+    if (kept->digest != dropped->digest && !unlike) unlike = suspect;
+    return true;
+  });
+  if (unlike) add_copy_warning(roster.warnings, *unlike, names, "inputs");
+}
+
+void require_room_for_text_ids(const Roster& roster, const PassState& pass, std::int64_t size,
+                               const Inbox& inbox) {
+  if (!roster.names(pass).are_text()) return;
+  RowSet rows = roster.settled(pass).rows;
+  rows.add(roster.selection.rows);
+  if (rows.samples() <= size) return;
+  throw AgreedError(ErrorCode::invalid_id,
+                    concat("There are ", rows.samples(), " different ids, but the size is ", size,
+                           ". Give the number of samples as the size, and each sample the same id "
+                           "wherever it occurs."),
+                    senders_of(inbox));
 }
 
 }  // namespace
@@ -63,15 +112,22 @@ std::optional<Roster::Resumed> agree_on_snapshot(std::span<const IdsMessage> mes
 void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults faults) {
   Writer loaded_rows;
   if (pass.loaded && pass.settled.flushes == 0 && faults == Faults::raise) {
-    pass.loaded->rows.write(loaded_rows);
-    message.loaded = {pass.loaded->checksum, pass.loaded->has_entries(), pass.loaded->repeats,
+    const Progress& loaded = *pass.loaded;
+    loaded.sorted.rows.write(loaded_rows);
+    loaded.write_text_ids(loaded_rows);
+    message.loaded = {loaded.checksum, loaded.has_entries(), loaded.repeats, loaded.is_blank,
                       loaded_rows.bytes()};
   }
+  message.has_records = pass.has_records;
+  for (const auto& [number, idle] : pass.idle_batches)
+    (idle == Idle::untouched ? message.untouched : message.rolled_back).push_back(number);
+  message.doubts = {pass.doubts.begin(), pass.doubts.end()};
+  message.fingerprint = pass.fingerprint;
   encode(out, message);
   pass.ledger->write(out);
 }
 
-Roster read_ids(Inbox& inbox, const PassState& pass, std::optional<std::int64_t> size,
+Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
                 Faults faults) {
   Roster roster;
   std::vector<IdsMessage> messages;
@@ -80,13 +136,23 @@ Roster read_ids(Inbox& inbox, const PassState& pass, std::optional<std::int64_t>
     IdsMessage& message = messages.emplace_back();
     decode(in, message);
     roster.has_fields = roster.has_fields || message.has_fields;
+    roster.has_records = roster.has_records || message.has_records;
     roster.all_closing = roster.all_closing && message.closing;
     allow_repeats = allow_repeats || message.allow_repeats;
+    for (const std::string& doubt : message.doubts) roster.warnings.insert(printable(doubt, 4000));
   }
+  const std::optional<std::int64_t> size = size_in(options);
   require_one_closing_call(messages, inbox);
-  roster.resumed = agree_on_snapshot(messages, inbox, pass, size);
-  roster.selection = pass.ledger->select(
-      inbox, {roster.settled(pass), size, roster.has_fields, allow_repeats, faults});
+  agree_on_snapshot(roster, messages, inbox, pass, size);
+  revise_blank_start(roster, pass);
+
+  SelectOptions choice{roster.settled(pass), size,          options.parts, {},
+                       roster.has_fields,    allow_repeats, faults};
+  for (const IdsMessage& message : messages)
+    choice.idle_batches.push_back(idle_batches_of(message, roster.has_records));
+  roster.selection = pass.ledger->select(inbox, choice);
+  if (size && faults == Faults::raise) require_room_for_text_ids(roster, pass, *size, inbox);
+  judge_by_fingerprints(roster, messages, roster.names(pass));
   return roster;
 }
 

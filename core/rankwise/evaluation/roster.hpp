@@ -4,37 +4,38 @@
 
 #include <cstddef>
 #include <optional>
+#include <set>
 
-#include "rankwise/evaluation/messages.hpp"
+#include "rankwise/evaluation/evaluation.hpp"
 #include "rankwise/evaluation/pass_state.hpp"
 
 namespace rankwise::detail {
 
 /// What all ranks conclude from one another's ids.
 struct Roster {
-  /// The snapshot that the pass goes on from, until a flush has settled its rows.
-  struct Resumed {
-    /// The rank that sends its rows.
-    std::size_t source;
-    Settled settled;
-  };
-
   bool has_fields = false;
+  bool has_records = false;
   /// In a flush: every rank has come to its finish or save.
   bool all_closing = true;
-  std::optional<Resumed> resumed{};
+  /// The rank that sends the rows of the snapshot, until a flush has settled them.
+  std::optional<std::size_t> snapshot_source{};
+  /// In place of the pass's own: what the snapshot settles, or what is left of a blank start.
+  std::optional<Settled> revised{};
   Selection selection{};
+  std::set<std::string> warnings{};
 
   /// What was decided before this round.
-  const Settled& settled(const PassState& pass) const {
-    return resumed ? resumed->settled : pass.settled;
+  const Settled& settled(const PassState& pass) const { return revised ? *revised : pass.settled; }
+  IdNames names(const PassState& pass) const {
+    return {settled(pass).texts, selection.fresh_texts};
   }
 };
 
-/// Adds what the rank has loaded, unless `faults` reads its own records alone, and its ledger.
+/// Completes the message from the pass, and writes it and the ledger. A rank that reads its own
+/// records alone, with Faults::leave_out, does not mention what it has loaded.
 void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults faults);
 /// Raises an agreed call_mismatch, invalid_id or repeated_id.
-Roster read_ids(Inbox& inbox, const PassState& pass, std::optional<std::int64_t> size,
+Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
                 Faults faults);
 
 }  // namespace rankwise::detail

@@ -3,11 +3,17 @@
 #include <algorithm>
 
 #include "rankwise/base/text.hpp"
+#include "rankwise/evaluation/copy_check.hpp"
 #include "rankwise/metrics/merge.hpp"
 #include "rankwise/protocol/channel.hpp"
 
 namespace rankwise::detail {
 namespace {
+
+constexpr std::string_view parts_lost_warning =
+    "The pass was saved while some samples had only some of their parts recorded, and a resumed "
+    "pass does not do those again. "
+    "Record a batch that failed again before you save, or give the evaluation its number of parts.";
 
 // The loaded rows are one more source, and fill the places that the selection leaves.
 std::vector<Selection::Pick> picks_with_loaded_rows(const Selection& selection, const RowSet& all,
@@ -22,15 +28,16 @@ std::vector<Selection::Pick> picks_with_loaded_rows(const Selection& selection, 
   return picks;
 }
 
+std::vector<Selection::Pick> in_order_of(const SortedRows& sorted,
+                                         std::span<const Selection::Pick> picks) {
+  std::vector<Selection::Pick> ordered;
+  ordered.reserve(sorted.origins.size());
+  for (const std::int64_t origin : sorted.origins)
+    ordered.push_back(picks[static_cast<std::size_t>(origin)]);
+  return ordered;
+}
+
 }  // namespace
-
-std::optional<std::int64_t> size_in(const EvaluationOptions& options) {
-  return options.plan ? options.plan->size() : options.size;
-}
-
-std::string text_of_size(std::optional<std::int64_t> size) {
-  return size ? concat("size=", *size) : "size=unknown";
-}
 
 Task<bool> Round::flush(std::optional<ClosingCall> closing) {
   const Call call{.operation = Operation::flush, .step = pass_.settled.flushes};
@@ -40,16 +47,25 @@ Task<bool> Round::flush(std::optional<ClosingCall> closing) {
   Roster roster = co_await selecting;
   Selection& selection = roster.selection;
 
-  Merged merged;
-  if (roster.has_fields && !selection.rows.empty()) {
+  Merged merged{
+      .report = {}, .table = {}, .schemas = {}, .fields = {}, .warnings = roster.warnings};
+  if ((roster.has_fields && !selection.rows.empty()) || !selection.suspects.empty()) {
     Writer no_metrics;
     MetricTable().write(no_metrics);
     Task<Merged> merging = exchange_values(call, roster, std::move(no_metrics));
     merged = co_await merging;
   }
 
+  if (receives_rows() && !selection.rows.empty()) {
+    const SortedRows sorted = SortedRows::of(selection.rows, roster.names(pass_));
+    pass_.undelivered = Chunk{sorted.ids(), sorted.rows.parts(), Fields(std::move(merged.fields))};
+  }
   Settled& settled = pass_.settled;
-  if (roster.resumed) settled = std::move(roster.resumed->settled);
+  if (roster.revised) settled = *std::move(roster.revised);
+  for (std::int64_t id = 0; id < selection.fresh_texts.size(); ++id)
+    settled.texts.add(selection.fresh_texts[id]);
+  settled.unrecorded.add(selection.unrecorded);
+  settled.is_blank = !roster.has_records;
   settled.rows.add(selection.rows);
   settled.repeats += selection.repeats;
   settled.fillers = std::move(selection.fillers);
@@ -57,9 +73,8 @@ Task<bool> Round::flush(std::optional<ClosingCall> closing) {
   pass_.ledger->settle();
   pass_.metrics.settle(selection, rank());
   pass_.fields.settle(selection.rows.empty() ? std::nullopt : std::optional(merged.schemas));
-  if (receives_rows() && !selection.rows.empty())
-    pass_.undelivered =
-        Chunk{selection.rows.ids(), selection.rows.parts(), Fields(std::move(merged.fields))};
+  pass_.idle_batches.clear();
+  pass_.doubts = std::move(merged.warnings);
   co_return roster.all_closing;
 }
 
@@ -71,16 +86,11 @@ Task<EvaluationResult> Round::finish(ClosingCall closing) {
   Merged merged = co_await merging;
 
   const RowSet rows = all_rows(roster);
-  Coverage coverage;
-  coverage.samples = rows.samples();
-  coverage.repeats =
-      roster.selection.repeats + (faults_ == Faults::raise ? roster.settled(pass_).repeats : 0);
-  if (const std::optional<std::int64_t> size = size_in(options_)) {
-    coverage.missing = rows.absent(*size);
-    coverage.complete = coverage.missing.empty();
-  }
-  co_return EvaluationResult{std::move(merged.report), rows.ids(), rows.parts(),
-                             Fields(std::move(merged.fields)), std::move(coverage)};
+  const SortedRows sorted = SortedRows::of(rows, roster.names(pass_));
+  std::vector<std::string>& warnings = merged.report.warnings_;
+  warnings.insert(warnings.end(), merged.warnings.begin(), merged.warnings.end());
+  co_return EvaluationResult{std::move(merged.report), sorted.ids(), sorted.rows.parts(),
+                             Fields(std::move(merged.fields)), coverage(roster, rows)};
 }
 
 Task<Progress> Round::save(ClosingCall closing) {
@@ -93,18 +103,28 @@ Task<Progress> Round::save(ClosingCall closing) {
   // A field whose rows went elsewhere still tells its type.
   for (const auto& [name, schema] : streamed ? pass_.fields.schemas() : merged.schemas)
     merged.fields.try_emplace(name, RowSlices().copy(schema));
+  const RowSet rows = all_rows(roster);
+  // A resumed pass does again the samples that it lacks, but not the parts of those that it has.
+  const Coverage so_far = coverage(roster, rows);
+  RowSet started = roster.settled(pass_).unrecorded;
+  started.add(roster.selection.unrecorded);
+  started.add(rows);
+  if (!options_.parts && started.samples() < so_far.samples + so_far.unrecorded.size())
+    merged.warnings.insert(std::string(parts_lost_warning));
   co_return Progress{options_.name,
                      size_in(options_),
                      streamed,
                      roster.settled(pass_).repeats + roster.selection.repeats,
-                     all_rows(roster),
+                     SortedRows::of(rows, roster.names(pass_)),
                      std::move(merged.table),
-                     std::move(merged.fields)};
+                     std::move(merged.fields),
+                     {merged.warnings.begin(), merged.warnings.end()}};
 }
 
-EvaluationResult Round::alone(PassState& pass, std::optional<std::int64_t> size) {
-  const EvaluationOptions options{.size = size, .allow_missing = true};
-  Round round(Group::solo(), pass, options);
+EvaluationResult Round::alone(PassState& pass, const EvaluationOptions& options) {
+  const EvaluationOptions lenient{
+      .size = size_in(options), .allow_missing = true, .parts = options.parts};
+  Round round(Group::solo(), pass, lenient);
   round.faults_ = Faults::leave_out;
   return run_blocking(round.finish({Operation::finish_ids}));
 }
@@ -116,7 +136,8 @@ std::string Round::settings(Operation operation) const {
                 options_.allow_missing && !flush ? ", allow_missing=true" : "",
                 options_.allow_repeats && !flush ? ", allow_repeats=true" : "",
                 options_.root ? concat(", root=", *options_.root) : "",
-                options_.sink ? ", sink" : "",
+                options_.sink ? ", sink" : "", options_.strict ? ", strict" : "",
+                options_.parts ? concat(", parts=", *options_.parts) : "",
                 options_.name.empty() ? "" : ", name=", options_.name);
 }
 
@@ -128,12 +149,13 @@ IdsMessage Round::ids_message(bool sends_rows) const {
 Task<Roster> Round::exchange_ids(Call call, IdsMessage mine) {
   Request request(call, settings(call.operation));
   write_ids(request.payload(), std::move(mine), pass_, faults_);
-  const bool needs_all = call.operation == Operation::finish_ids && !options_.allow_missing;
-  return Channel::run(channel_of(group_), std::move(request), [this, needs_all](Inbox& inbox) {
-    const std::optional<std::int64_t> size = size_in(options_);
-    Roster roster = read_ids(inbox, pass_, size, faults_);
-    if (needs_all && size)
-      require_complete(all_rows(roster), *size, roster.selection.unfinished_ranks);
+  const bool finishes = call.operation == Operation::finish_ids;
+  return Channel::run(channel_of(group_), std::move(request), [this, finishes](Inbox& inbox) {
+    Roster roster = read_ids(inbox, pass_, options_, faults_);
+    if (!finishes) return roster;
+    const Coverage covered = coverage(roster, all_rows(roster));
+    check_coverage(covered, options_, roster.selection.unfinished_ranks);
+    if (!covered.unrecorded.empty()) roster.warnings.insert(unrecorded_warning(covered));
     return roster;
   });
 }
@@ -151,18 +173,26 @@ Task<Round::Merged> Round::exchange_values(Call call, const Roster& roster, Writ
   const Shipment mine = shipment(roster);
   Request values(call);
   encode(values.payload(),
-         ValuesMessage{tables.bytes(), mine.own.summaries, mine.loaded.summaries});
+         ValuesMessage{tables.bytes(), mine.own.summaries, mine.loaded.summaries,
+                       digest_suspects(pass_, roster.selection.suspects, rank())});
   tables = Writer();
   if (!options_.root) mine.write_bodies(values.attachment());
 
   Merged merged;
   Task<Assembly> merging = Channel::run(channel_of(group_), std::move(values), [&](Inbox& inbox) {
+    std::vector<ValuesMessage> messages;
     Inbox all_tables;
-    Assembly assembly = announced_rows(inbox, roster, all_tables);
+    for (Reader& in : inbox) {
+      decode(in, messages.emplace_back());
+      all_tables.emplace_back(messages.back().tables, in.sender());
+    }
+    Assembly assembly = announced_rows(messages, inbox, roster);
     MergedMetrics metrics(std::move(all_tables));
     merged.report = metrics.report(faults_);
     merged.table = metrics.take_table(/*totals_only=*/false);
     merged.schemas = assembly.schemas();
+    merged.warnings = warnings_after(messages, inbox, roster);
+    if (call.operation == Operation::finish_values) check_strictly(merged.warnings, inbox);
     if (!options_.root) merged.fields = receive_rows(inbox, roster, mine, assembly);
     for (const Reader& in : inbox) in.require_end();
     return assembly;
@@ -200,14 +230,13 @@ Round::Shipment Round::shipment(const Roster& roster) const {
   return mine;
 }
 
-Assembly Round::announced_rows(Inbox& inbox, const Roster& roster, Inbox& tables) const {
+Assembly Round::announced_rows(std::span<ValuesMessage> messages, const Inbox& inbox,
+                               const Roster& roster) const {
   std::vector<Assembly::Source> sources;
   std::optional<Assembly::Source> snapshot;
-  for (Reader& in : inbox) {
-    ValuesMessage message;
-    decode(in, message);
-    tables.emplace_back(message.tables, in.sender());
+  for (const Reader& in : inbox) {
     const std::size_t source = sources.size();
+    ValuesMessage& message = messages[source];
     const bool sends_snapshot = snapshot_source(roster) == source;
     in.require((roster.has_fields || message.fields.empty()) &&
                    (sends_snapshot || message.loaded_fields.empty()),
@@ -225,6 +254,24 @@ Assembly Round::announced_rows(Inbox& inbox, const Roster& roster, Inbox& tables
   return {std::move(sources), faults_};
 }
 
+std::set<std::string> Round::warnings_after(std::span<ValuesMessage> messages, const Inbox& inbox,
+                                            const Roster& roster) const {
+  std::vector<std::vector<RowDigest>> digests;
+  for (ValuesMessage& message : messages) digests.push_back(std::move(message.digests));
+  std::set<std::string> warnings = roster.warnings;
+  if (const std::optional<Selection::Suspect> unlike =
+          find_unlike_copy(roster.selection.suspects, digests, inbox))
+    add_copy_warning(warnings, *unlike, roster.names(pass_), "values");
+  return warnings;
+}
+
+void Round::check_strictly(const std::set<std::string>& warnings, const Inbox& inbox) const {
+  if (!options_.strict || warnings.empty()) return;
+  std::string message = "The evaluation is strict, and its result is in doubt.";
+  for (const std::string& warning : warnings) message += concat(" ", warning);
+  throw AgreedError(ErrorCode::unchecked_guess, message, senders_of(inbox));
+}
+
 Fields::Map Round::receive_rows(Inbox& inbox, const Roster& roster, const Shipment& mine,
                                 Assembly& assembly) const {
   const std::size_t loaded = inbox.size();
@@ -236,9 +283,16 @@ Fields::Map Round::receive_rows(Inbox& inbox, const Roster& roster, const Shipme
     if (snapshot_source(roster) == source) take(loaded, mine.loaded);
     inbox[source].require_end();
   }
-  if (!snapshot_source(roster) || !assembly.has_entries())
-    return assembly.assemble(roster.selection.picks);
-  return assembly.assemble(picks_with_loaded_rows(roster.selection, all_rows(roster), loaded));
+  if (!assembly.has_entries()) return assembly.assemble({});
+
+  const Selection& selection = roster.selection;
+  const bool has_loaded_rows = snapshot_source(roster).has_value();
+  const IdNames names = roster.names(pass_);
+  if (!has_loaded_rows && !names.are_text()) return assembly.assemble(selection.picks);
+  const RowSet rows = has_loaded_rows ? all_rows(roster) : selection.rows;
+  const std::vector<Selection::Pick> picks = picks_with_loaded_rows(selection, rows, loaded);
+  return assembly.assemble(names.are_text() ? in_order_of(SortedRows::of(rows, names), picks)
+                                            : picks);
 }
 
 RowSet Round::all_rows(const Roster& roster) const {
@@ -247,9 +301,17 @@ RowSet Round::all_rows(const Roster& roster) const {
   return rows;
 }
 
+Coverage Round::coverage(const Roster& roster, const RowSet& rows) const {
+  const bool with_settled = faults_ == Faults::raise;
+  RowSet idle = with_settled ? roster.settled(pass_).unrecorded : RowSet();
+  idle.add(roster.selection.unrecorded);
+  Coverage covered = coverage_of(rows, idle, roster.names(pass_), options_);
+  covered.repeats = roster.selection.repeats + (with_settled ? roster.settled(pass_).repeats : 0);
+  return covered;
+}
+
 std::optional<std::size_t> Round::snapshot_source(const Roster& roster) const {
-  if (!roster.resumed || !roster.has_fields || options_.sink) return std::nullopt;
-  return roster.resumed->source;
+  return roster.has_fields && !options_.sink ? roster.snapshot_source : std::nullopt;
 }
 
 }  // namespace rankwise::detail

@@ -4,14 +4,10 @@
 #include <optional>
 
 #include "rankwise/evaluation/assembly.hpp"
-#include "rankwise/evaluation/evaluation.hpp"
+#include "rankwise/evaluation/coverage.hpp"
 #include "rankwise/evaluation/roster.hpp"
 
 namespace rankwise::detail {
-
-/// The size of an evaluation's dataset, if it is known.
-std::optional<std::int64_t> size_in(const EvaluationOptions& options);
-std::string text_of_size(std::optional<std::int64_t> size);
 
 /// The collective protocol shared by finish(), flush() and save(): exchange ids, then metric
 /// states, then rows. The pass changes only after the last exchange, so any of them may fail.
@@ -28,7 +24,7 @@ class Round {
   Task<EvaluationResult> finish(ClosingCall closing);
   Task<Progress> save(ClosingCall closing);
   /// The result of this rank's own rows, as if it were alone and had loaded nothing.
-  static EvaluationResult alone(PassState& pass, std::optional<std::int64_t> size);
+  static EvaluationResult alone(PassState& pass, const EvaluationOptions& options);
 
  private:
   /// What the ranks conclude from one another's values and rows.
@@ -38,6 +34,7 @@ class Round {
     Schemas schemas;
     /// Empty on a rank that the rows do not go to.
     Fields::Map fields;
+    std::set<std::string> warnings;
   };
   /// What this rank sends.
   struct Shipment {
@@ -54,11 +51,17 @@ class Round {
   std::string settings(Operation operation) const;
   IdsMessage ids_message(bool sends_rows) const;
   Shipment shipment(const Roster& roster) const;
-  Assembly announced_rows(Inbox& inbox, const Roster& roster, Inbox& tables) const;
+  Assembly announced_rows(std::span<ValuesMessage> messages, const Inbox& inbox,
+                          const Roster& roster) const;
+  std::set<std::string> warnings_after(std::span<ValuesMessage> messages, const Inbox& inbox,
+                                       const Roster& roster) const;
+  /// Raises an agreed unchecked_guess if the evaluation is strict, and has warnings at its end.
+  void check_strictly(const std::set<std::string>& warnings, const Inbox& inbox) const;
   Fields::Map receive_rows(Inbox& inbox, const Roster& roster, const Shipment& mine,
                            Assembly& assembly) const;
   /// The rows that count: those of this round and, unless the rank is alone, the settled ones.
   RowSet all_rows(const Roster& roster) const;
+  Coverage coverage(const Roster& roster, const RowSet& rows) const;
 
   std::size_t rank() const { return static_cast<std::size_t>(group_.rank()); }
   bool receives_rows() const { return options_.root.value_or(group_.rank()) == group_.rank(); }

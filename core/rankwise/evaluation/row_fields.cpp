@@ -49,8 +49,23 @@ void RowFields::add(std::string_view name, const Rows& entries, const BatchSpan&
   field.by_batch.emplace(batch.number, Entries{batch, entries});
 }
 
+void RowFields::roll_back(const BatchSpan& batch) {
+  for (auto named = fields_.begin(); named != fields_.end();) {
+    Field& field = named->second;
+    const bool had_it = field.by_batch.erase(batch.number) > 0;
+    // The batch may have failed for its type, which must not bind the next try.
+    if (had_it) field.schema = field.settled_schema;
+    for (auto entry = field.by_batch.begin(); had_it && entry != field.by_batch.end(); ++entry) {
+      const std::optional<Schema> given = schema_of(entry->second.rows);
+      if (given && entry->second.batch.live_rows > 0)
+        field.schema = field.schema ? common_schema(*field.schema, *given) : given;
+    }
+    named = had_it && field.by_batch.empty() && !closed_ ? fields_.erase(named) : std::next(named);
+  }
+}
+
 void RowFields::settle(const std::optional<Schemas>& kept) {
-  for (const auto& [name, schema] : kept ? *kept : schemas()) fields_[name] = {schema};
+  for (const auto& [name, schema] : kept ? *kept : schemas()) fields_[name] = {schema, schema};
   closed_ = closed_ || kept.has_value();
 }
 

@@ -33,6 +33,7 @@ class RowFields {
   /// batch cannot have them.
   void add(std::string_view name, const Rows& entries, const BatchSpan& batch);
   void discard(std::string_view name) { fields_.erase(std::string(name)); }
+  void roll_back(const BatchSpan& batch);
   bool empty() const { return fields_.empty(); }
 
   /// Frees the rows, which are settled. If any were kept, `kept` has their fields, and later rows
@@ -50,6 +51,7 @@ class RowFields {
   };
   struct Field {
     std::optional<Schema> schema{};  // Once a batch has had rows.
+    std::optional<Schema> settled_schema{};
     std::map<std::int64_t, Entries> by_batch{};
   };
 

@@ -1,21 +1,44 @@
 #include "rankwise/evaluation/row_metrics.hpp"
 
+#include "rankwise/base/error.hpp"
 #include "rankwise/data/elements.hpp"
 
 namespace rankwise::detail {
+namespace {
 
-void RowMetrics::fold_first(const VerbCall& call, std::int64_t rows) {
-  call.use_cut([rows](const View& array) { return first_rows(array, rows); },
-               [this](const VerbCall& piece) { claim(piece).add(piece); });
+void fold_first_rows(MetricTable& table, const VerbCall& call, std::int64_t rows) {
+  call.use_cut(
+      [rows](const View& array) { return first_rows(array, rows); },
+      [&table](const VerbCall& piece) { table.open({piece.name, piece.verb}).add(piece); });
+}
+
+}  // namespace
+
+void RowMetrics::SetAside::for_each(const auto& visit) const {
+  for (Reader in(states.bytes(), 0); !in.rest().empty();) {
+    const std::size_t offset = states.bytes().size() - in.rest().size();
+    const std::int64_t first_row = in.count();
+    const auto limit = void_before.find(first_row);
+    const bool counts = limit == void_before.end() || offset >= limit->second;
+    for (std::int64_t row = first_row, end = first_row + in.count(); row < end; ++row) {
+      const Reader state = in.section();
+      if (counts) visit(static_cast<std::size_t>(row), state);
+    }
+  }
 }
 
 void RowMetrics::fold(const VerbCall& call, const BatchSpan& batch) {
-  fold_first(call, batch.live_rows);
+  if (batch.number > latest_batch_) {
+    folded_.merge(latest_);
+    latest_.clear_states();
+    latest_batch_ = batch.number;
+  }
+  fold_first_rows(batch.number == latest_batch_ ? latest_ : folded_, call, batch.live_rows);
 }
 
 void RowMetrics::set_aside(const VerbCall& call, const BatchSpan& batch) {
-  fold_first(call, 0);  // Even a batch without rows tells the dtype.
-  Writer& out = set_aside_[std::string(call.name)];
+  fold_first_rows(folded_, call, 0);  // Even a batch without rows tells the dtype.
+  Writer& out = set_aside_[std::string(call.name)].states;
   out.count(batch.first_row);
   out.count(batch.rows);
   Metric metric(call.verb);
@@ -29,24 +52,45 @@ void RowMetrics::set_aside(const VerbCall& call, const BatchSpan& batch) {
 void RowMetrics::discard(std::string_view name) {
   settled_.erase(name);
   folded_.erase(name);
+  latest_.erase(name);
   set_aside_.erase(std::string(name));
+}
+
+void RowMetrics::roll_back(const BatchSpan& batch) {
+  if (batch.number < latest_batch_) {
+    throw InputError(ErrorCode::invalid_argument,
+                     "Under a plan, a batch's values join those of the others once a later batch "
+                     "records. Discard it before "
+                     "that, or give the evaluation a size and ids in place of the plan.");
+  }
+  if (batch.number == latest_batch_) latest_.clear_states();
+  // A batch without rows shares its first row with the next.
+  if (batch.rows == 0) return;
+  for (auto& [name, rows] : set_aside_)
+    rows.void_before[batch.first_row] = rows.states.bytes().size();
+}
+
+void RowMetrics::for_each_row(const RowVisitor& visit) const {
+  folded_.for_each([&](const Heading& heading, const Metric& /*folded*/) {
+    const auto waiting = set_aside_.find(heading.name);
+    if (waiting == set_aside_.end()) return;
+    waiting->second.for_each(
+        [&](std::size_t row, const Reader& state) { visit(heading, row, state); });
+  });
 }
 
 void RowMetrics::add_kept_to(MetricTable& target, const Selection& selection,
                              std::size_t source) const {
   if (selection.replicas[source]) return;
-  folded_.for_each([&](const Heading& heading, const Metric& folded) {
-    Metric& merged = target.open(heading);
-    merged.merge(folded);
+  target.merge(folded_);
+  target.merge(latest_);
+  folded_.for_each([&](const Heading& heading, const Metric& /*folded*/) {
     const auto waiting = set_aside_.find(heading.name);
     if (waiting == set_aside_.end()) return;
-    for (Reader in(waiting->second.bytes(), 0); !in.rest().empty();) {
-      auto row = static_cast<std::size_t>(in.count());
-      for (std::int64_t left = in.count(); left > 0; --left, ++row) {
-        const Reader row_state = in.section();
-        if (selection.kept[source].at(row)) merged.merge(row_state);
-      }
-    }
+    Metric& merged = target.open(heading);
+    waiting->second.for_each([&](std::size_t row, const Reader& state) {
+      if (selection.kept[source].at(row)) merged.merge(state);
+    });
   });
 }
 
@@ -60,6 +104,7 @@ MetricTable RowMetrics::table(const Selection& selection, std::size_t source) co
 void RowMetrics::settle(const Selection& selection, std::size_t source) {
   add_kept_to(settled_, selection, source);
   folded_.clear_states();
+  latest_.clear_states();
   set_aside_.clear();
 }
 

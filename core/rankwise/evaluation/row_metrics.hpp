@@ -20,19 +20,35 @@ class RowMetrics {
   /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
   void set_aside(const VerbCall& call, const BatchSpan& batch);
   void discard(std::string_view name);
+  /// Raises invalid_argument if the batch's values are folded into those of others already.
+  void roll_back(const BatchSpan& batch);
 
   /// Over the rows that are settled, and those that the selection keeps of this source.
   MetricTable table(const Selection& selection, std::size_t source) const;
   /// Makes that the settled state.
   void settle(const Selection& selection, std::size_t source);
 
+  using RowVisitor = std::function<void(const Heading&, std::size_t row, const Reader& state)>;
+  /// Visits the state of each row that is set aside, once for each call that recorded it.
+  void for_each_row(const RowVisitor& visit) const;
+
  private:
-  void fold_first(const VerbCall& call, std::int64_t rows);
+  struct SetAside {
+    Writer states;
+    /// By a batch's first row: its states that start before this offset were rolled back.
+    std::map<std::int64_t, std::size_t> void_before{};
+
+    void for_each(const auto& visit) const;
+  };
+
   void add_kept_to(MetricTable& target, const Selection& selection, std::size_t source) const;
 
   MetricTable settled_;
   MetricTable folded_;
-  std::map<std::string, Writer, std::less<>> set_aside_;
+  // The latest batch that has folded anything stays apart, so that it can be rolled back.
+  MetricTable latest_;
+  std::int64_t latest_batch_ = 0;
+  std::map<std::string, SetAside, std::less<>> set_aside_;
 };
 
 }  // namespace rankwise::detail

@@ -32,6 +32,10 @@ class RowSet {
   Indices present() const;
   Indices absent(std::int64_t size) const;
 
+  /// Calls visit(first, end, parts) for each run of ids with the same parts, ascending.
+  void for_each_run(const auto& visit) const {
+    for (const auto& [first, run] : runs_) visit(first, run.end, std::span(run.parts));
+  }
   /// Calls visit(id, part) for each row, in dataset order.
   void for_each(const auto& visit) const {
     for (const auto& [first, run] : runs_) {

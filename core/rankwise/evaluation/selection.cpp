@@ -15,10 +15,15 @@ constexpr std::uint64_t row_mask = (std::uint64_t{1} << 44) - 1;
 static_assert(limits::world_size - 1 <= source_mask && limits::payload_bytes <= row_mask);
 
 constexpr std::string_view not_padding =
-    "No sampler pads there. If a sample has several rows, number them with part=; to keep the "
-    "first copy and drop the others, as for replicas, pass allow_repeats.";
+    "No sampler pads there. If each rank numbers a part of the dataset by itself, give ids of the "
+    "whole dataset. If a sample has "
+    "several rows, number them with part=. Only if these are the same sample, as on replicas, pass "
+    "allow_repeats to keep the first.";
 
-bool is_below(std::int64_t value, std::optional<std::int64_t> end = std::nullopt) {
+// Enough to tell two datasets apart by a score that is mostly the same, such as a high accuracy.
+constexpr int suspects_per_rank = 64;
+
+bool is_below(std::int64_t value, std::optional<std::int64_t> end) {
   return value >= 0 && value < end.value_or(no_size);
 }
 
@@ -32,10 +37,31 @@ void Listing::start_source(int rank, std::int64_t first_batch) {
   sources_.push_back({rank, first_batch});
 }
 
-void Listing::add(std::int64_t id, std::int64_t part) {
-  keys_.push_back(
-      {id, part, (sources_.size() - 1) & source_mask, sources_.back().rows++ & row_mask});
+void Listing::start_batch(bool is_idle) {
+  sources_.back().batch_starts.push_back(sources_.back().rows);
+  in_idle_batch_ = is_idle;
 }
+
+std::int64_t Listing::number_of(std::string_view text_id) {
+  const TextNumbers& settled = options_.settled.texts;
+  const std::optional<std::int64_t> known = settled.find(text_id);
+  return known ? *known : settled.size() + fresh_texts_.add(text_id);
+}
+
+void Listing::add(std::int64_t id, std::int64_t part) {
+  const std::uint64_t row = sources_.back().rows++;
+  if (!in_idle_batch_) {
+    keys_.push_back({id, part, (sources_.size() - 1) & source_mask, row & row_mask});
+  } else if (has_valid_id(id) && has_valid_part(part)) {
+    unrecorded_.add(id, part);
+  }
+}
+
+bool Listing::has_valid_id(std::int64_t id) const {
+  return is_below(id, names().are_text() ? std::nullopt : options_.size);
+}
+
+bool Listing::has_valid_part(std::int64_t part) const { return is_below(part, options_.parts); }
 
 void Listing::mark_reopened() {
   Source& source = sources_.back();
@@ -48,12 +74,12 @@ std::int64_t Listing::batch_of(const Key& key) const {
   return source.first_batch + (after - source.batch_starts.begin()) - 1;
 }
 
-void Listing::require_valid_ids(std::optional<std::int64_t> size) const {
+void Listing::require_valid_ids() const {
   RankAnswers first_of_rank;
   std::optional<int> last_rank;
   for (const Key& key : keys_) {
-    const bool valid_id = is_below(key.id, size);
-    if ((valid_id && is_below(key.part)) || rank_of(key) == last_rank) continue;
+    const bool valid_id = has_valid_id(key.id);
+    if ((valid_id && has_valid_part(key.part)) || rank_of(key) == last_rank) continue;
     last_rank = rank_of(key);
     first_of_rank.add(*last_rank, concat(valid_id ? "part " : "id ", valid_id ? key.part : key.id,
                                          " in batch ", batch_of(key)));
@@ -62,8 +88,10 @@ void Listing::require_valid_ids(std::optional<std::int64_t> size) const {
   throw AgreedError(
       ErrorCode::invalid_id,
       concat("A row is out of range: ", first_of_rank.summary(), ". Ids and parts count from 0",
-             size ? concat(", and ids stay below the size, ", *size) : "",
-             ". Pass each sample's index in the dataset; discard(), on every rank, starts afresh."),
+             options_.size ? concat(", and ids stay below the size, ", *options_.size) : "",
+             options_.parts ? concat(". A sample has ", counted(*options_.parts, "part")) : "",
+             ". Pass each sample's index in the dataset. discard() on that batch drops it, and "
+             "keeps the rest of the pass."),
       first_of_rank.ranks());
 }
 
@@ -76,18 +104,31 @@ class Listing::RepeatCheck {
     for (const Key& key : listing.keys_) {
       Tail& tail = tails_.try_emplace({listing.rank_of(key), key.part}, Tail{key}).first->second;
       if (key.row > tail.last.row) tail.last = key;
-      if (is_kept(key)) tail.last_kept_row = std::max<std::uint64_t>(tail.last_kept_row, key.row);
+      if (!is_kept(key)) continue;
+      tail.last_kept_row = std::max<std::uint64_t>(tail.last_kept_row, key.row);
+      tail.has_kept_rows = true;
     }
   }
 
+  void judge(Selection& selection) const {
+    const SelectOptions& options = listing_.options_;
+    if (!options.allow_repeats) {
+      require_no_rows_after(options.settled.fillers);
+      selection.fillers = require_padding();
+      selection.fillers.insert(options.settled.fillers.begin(), options.settled.fillers.end());
+    }
+    selection.suspects = suspects();
+  }
+
+ private:
   void require_no_rows_after(const DroppedFillers& earlier) const {
     for (const auto& [place, filler] : earlier) {
       if (!tails_.contains(place)) continue;
-      throw AgreedError(
-          ErrorCode::repeated_id,
-          concat("Id ", filler.id, " (part ", place.second, ") came again in batch ", filler.batch,
-                 " of rank ", place.first, ", which has gone on since. ", not_padding),
-          {place.first});
+      throw AgreedError(ErrorCode::repeated_id,
+                        concat("Id ", listing_.names().spell(filler.id), " (part ", place.second,
+                               ") came again in batch ", filler.batch, " of rank ", place.first,
+                               ", which has gone on since. ", not_padding),
+                        {place.first});
     }
   }
 
@@ -110,10 +151,28 @@ class Listing::RepeatCheck {
     return fillers;
   }
 
- private:
+  std::vector<Selection::Suspect> suspects() const {
+    std::vector<Selection::Suspect> found;
+    std::vector<int> by_source(kept_.size());
+    const auto place = [](const Key& key) {
+      return Selection::Suspect::Place{static_cast<std::size_t>(key.source),
+                                       static_cast<std::size_t>(key.row)};
+    };
+    const Key* first = nullptr;
+    for (const Key& key : listing_.keys_) {
+      if (is_kept(key)) first = &key;
+      if (first == nullptr || !same_row(*first, key) || first->source == key.source) continue;
+      if (by_source[key.source] == suspects_per_rank || ends_real_rows(key)) continue;
+      ++by_source[key.source];
+      found.push_back({key.id, place(*first), place(key)});
+    }
+    return found;
+  }
+
   struct Tail {
     Key last;
     std::uint64_t last_kept_row = 0;
+    bool has_kept_rows = false;
   };
 
   bool is_kept(const Key& key) const {
@@ -122,6 +181,14 @@ class Listing::RepeatCheck {
   bool is_reopened(const Key& key) const {
     return std::ranges::binary_search(listing_.sources_[key.source].reopened_batches,
                                       listing_.batch_of(key));
+  }
+
+  // Whether it comes after rows of its rank that count, and in its last batch, as most filler does.
+  bool ends_real_rows(const Key& copy) const {
+    const Tail& tail = tails_.at({listing_.rank_of(copy), copy.part});
+    const bool follows = tail.has_kept_rows ? copy.row > tail.last_kept_row
+                                            : listing_.sources_[copy.source].first_batch > 0;
+    return follows && listing_.batch_of(copy) == listing_.batch_of(tail.last);
   }
 
   bool looks_like_padding(const Key& copy, const Key* previous) const {
@@ -150,7 +217,7 @@ class Listing::RepeatCheck {
     };
     throw AgreedError(
         ErrorCode::repeated_id,
-        concat("Id ", copy.id, " (part ", copy.part, ") is ",
+        concat("Id ", listing_.names().spell(copy.id), " (part ", copy.part, ") is ",
                first != nullptr ? place(*first) : "among the rows that were flushed or loaded",
                ", and again ", place(copy), ". ", fix),
         {listing_.rank_of(first != nullptr ? *first : copy), listing_.rank_of(copy)});
@@ -178,11 +245,11 @@ std::vector<Selection::Pick> Listing::picks(const std::vector<std::vector<bool>>
   return list;
 }
 
-Selection Listing::select(const SelectOptions& options, bool under_plan) && {
-  if (options.faults == Faults::raise) require_valid_ids(options.size);
-  std::erase_if(keys_, [&](const Key& key) {
-    return !is_below(key.id, options.size) || !is_below(key.part);
-  });
+Selection Listing::select(bool under_plan) && {
+  const SelectOptions& options = options_;
+  if (options.faults == Faults::raise) require_valid_ids();
+  std::erase_if(keys_,
+                [&](const Key& key) { return !has_valid_id(key.id) || !has_valid_part(key.part); });
   const auto arrival = [this](const Key& key) {
     return std::tuple<std::int64_t, int, std::uint64_t>(batch_of(key), rank_of(key), key.row);
   };
@@ -210,33 +277,13 @@ Selection Listing::select(const SelectOptions& options, bool under_plan) && {
     }
   }
 
-  const bool suspect = selection.repeats > 0 || !options.settled.fillers.empty();
-  if (suspect && !options.allow_repeats && options.faults == Faults::raise) {
-    const RepeatCheck check(*this, selection.kept, under_plan);
-    check.require_no_rows_after(options.settled.fillers);
-    selection.fillers = check.require_padding();
-    selection.fillers.insert(options.settled.fillers.begin(), options.settled.fillers.end());
-  }
+  const bool has_copies = selection.repeats > 0 || !options.settled.fillers.empty();
+  if (has_copies && options.faults == Faults::raise)
+    RepeatCheck(*this, selection.kept, under_plan).judge(selection);
+  selection.unrecorded = std::move(unrecorded_);
+  selection.fresh_texts = std::move(fresh_texts_);
   if (options.has_fields) selection.picks = picks(selection.kept);
   return selection;
-}
-
-void require_complete(const RowSet& rows, std::int64_t size,
-                      const std::vector<int>& unfinished_ranks) {
-  const Indices missing = rows.absent(size);
-  if (missing.empty()) return;
-  constexpr std::int64_t most_examined = 100'000;
-  const std::vector<std::int64_t> first(
-      missing.begin(), Indices::Iterator(&missing, std::min(missing.size(), most_examined)));
-  throw AgreedError(
-      ErrorCode::missing_ids,
-      concat("No rank saw ", missing.size(), " of ", counted(size, "sample"), ": ",
-             missing.size() == 1 ? "id " : "ids ", list_numbers(first, missing.size()), ". ",
-             unfinished_ranks.empty()
-                 ? ""
-                 : concat("The plan has more batches for ", list_ranks(unfinished_ranks), ". "),
-             "Evaluate every batch, with drop_last off; or finish with allow_missing."),
-      unfinished_ranks);
 }
 
 }  // namespace rankwise::detail

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "rankwise/evaluation/row_set.hpp"
+#include "rankwise/evaluation/text_ids.hpp"
 #include "rankwise/protocol/request.hpp"
 
 namespace rankwise::detail {
@@ -31,6 +31,11 @@ struct Settled {
   std::int64_t repeats = 0;
   DroppedFillers fillers{};
   std::int64_t flushes = 0;
+  /// Rows of batches that got nothing. A later copy may still make up for them.
+  RowSet unrecorded{};
+  TextNumbers texts{};
+  /// The rows were settled before any rank had recorded anything.
+  bool is_blank = false;
 };
 
 /// The verdict on the rows that are not settled yet.
@@ -41,7 +46,23 @@ struct Selection {
     std::int64_t index;
   };
 
+  /// A copy that was dropped in favour of another rank's, and that does not look like filler. Its
+  /// rank is a replica, or else gives the same ids to other samples.
+  struct Suspect {
+    struct Place {
+      std::size_t source;
+      std::size_t row;
+    };
+    std::int64_t id;
+    Place kept;
+    Place dropped;
+  };
+
   RowSet rows;
+  RowSet unrecorded;
+  TextNumbers fresh_texts;
+  /// A few for each rank.
+  std::vector<Suspect> suspects;
   std::int64_t repeats = 0;
   DroppedFillers fillers;
   /// In dataset order. It is empty unless there are fields.
@@ -57,6 +78,9 @@ struct Selection {
 struct SelectOptions {
   const Settled& settled;
   std::optional<std::int64_t> size;
+  std::optional<std::int64_t> parts;
+  /// For each source, the numbers of the batches that got nothing, ascending.
+  std::vector<std::vector<std::int64_t>> idle_batches;
   bool has_fields;
   bool allow_repeats;
   Faults faults;
@@ -65,15 +89,19 @@ struct SelectOptions {
 /// Every row that the ranks have recorded, source by source and batch by batch.
 class Listing {
  public:
+  explicit Listing(const SelectOptions& options) : options_(options) {}
+
   void reserve(std::size_t rows) { keys_.reserve(rows); }
   void start_source(int rank, std::int64_t first_batch);
-  void start_batch() { sources_.back().batch_starts.push_back(sources_.back().rows); }
+  /// The rows of a batch that is idle, having got nothing, are unrecorded.
+  void start_batch(bool is_idle);
+  std::int64_t number_of(std::string_view text_id);
   void add(std::int64_t id, std::int64_t part);
   /// The last batch has the very rows of the batch before it.
   void mark_reopened();
 
   /// Raises an agreed invalid_id or repeated_id. Under a plan, no copy is padding.
-  Selection select(const SelectOptions& options, bool under_plan) &&;
+  Selection select(bool under_plan) &&;
 
  private:
   // Every rank holds one for each row of the dataset, so it is small.
@@ -94,15 +122,18 @@ class Listing {
 
   int rank_of(const Key& key) const { return sources_[key.source].rank; }
   std::int64_t batch_of(const Key& key) const;
-  void require_valid_ids(std::optional<std::int64_t> size) const;
+  IdNames names() const { return {options_.settled.texts, fresh_texts_}; }
+  bool has_valid_id(std::int64_t id) const;
+  bool has_valid_part(std::int64_t part) const;
+  void require_valid_ids() const;
   std::vector<Selection::Pick> picks(const std::vector<std::vector<bool>>& kept) const;
 
+  const SelectOptions& options_;
+  TextNumbers fresh_texts_;
+  RowSet unrecorded_;
+  bool in_idle_batch_ = false;
   std::vector<Key> keys_;
   std::vector<Source> sources_;
 };
-
-/// Raises an agreed missing_ids if some are.
-void require_complete(const RowSet& rows, std::int64_t size,
-                      const std::vector<int>& unfinished_ranks);
 
 }  // namespace rankwise::detail

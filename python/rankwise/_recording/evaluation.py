@@ -2,12 +2,13 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from .. import _core
 from .._data.rows import from_rows, to_rows, with_tuples
+from .._errors import InputError, warn_of
 from .._groups.group import Group, Guard
-from .._types import Array, Values
+from .._types import Array, Keys, Values
 from . import checkpoint
 from .over import batches_with_rows
 from .results import Chunk, EvaluationResult, Fields
@@ -19,10 +20,11 @@ class Batch(_core.Batch):
     """The rows of one batch.
 
     It has the verbs of Metrics, for values with an entry for each row in their first dimension. It
-    is valid until its evaluation flushes, finishes or is discarded.
+    is valid until its evaluation flushes, finishes or is discarded. As a context manager it rolls
+    itself back if the body raises, so that the batch can be tried again.
     """
 
-    def __init__(self, evaluation: "Evaluation", ids: Values | None, part: Values | None) -> None:
+    def __init__(self, evaluation: "Evaluation", ids: Keys | None, part: Values | None) -> None:
         super().__init__(evaluation._core, ids, part)
         self._collated_lists: dict[int, object] = {}
 
@@ -36,6 +38,17 @@ class Batch(_core.Batch):
             entries = with_tuples(entries, self._collated_lists)
         _core.collect(self, name, to_rows(name, entries))
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if error is None:
+            return
+        try:
+            self.discard()
+        except InputError as refusal:
+            error.add_note(f"The batch was not rolled back. {refusal}")
+
 
 class Evaluation(Guard):
     """One pass over a dataset, in which each sample counts once and comes back in dataset order.
@@ -44,7 +57,8 @@ class Evaluation(Guard):
     exception on one rank reaches all. All ranks must give the same options, apart from `shard`.
 
     Args:
-        size: Ids run from 0 to size - 1. Without it or a plan, a missing id goes unnoticed.
+        size: The number of samples, whose ids run from 0 to size - 1 unless they are strings.
+            Without it or a plan, a missing id goes unnoticed.
         plan: How the loader shards the samples. Batches then need no ids, and metrics take
             constant memory.
         allow_missing: List missing ids in the coverage instead of raising, as drop_last needs.
@@ -53,6 +67,8 @@ class Evaluation(Guard):
         root: The one rank that collected rows go to. Without it, they go to all.
         sink: Takes the rows as they are flushed. If it raises, it is offered the chunk again.
         name: Tells this evaluation from others of its size, in its calls and in its snapshots.
+        strict: Make finish raise unchecked_guess where it would otherwise give a GuessWarning.
+        parts: Every sample must have this many rows, with the parts 0 to parts - 1.
     """
 
     def __init__(
@@ -67,7 +83,10 @@ class Evaluation(Guard):
         root: int | None = None,
         sink: Callable[[Chunk], object] | None = None,
         name: str = "",
+        strict: bool = False,
+        parts: int | None = None,
     ) -> None:
+        self._parts = parts
         super().__init__(group)
         self._sink = sink
         self._snapshot = b""
@@ -81,13 +100,24 @@ class Evaluation(Guard):
 
         outlet = None if sink is None else deliver
         self._core = _core.Evaluation(
-            group, size, plan, allow_missing, allow_repeats, shard, root, outlet, name
+            group,
+            size,
+            plan,
+            allow_missing,
+            allow_repeats,
+            shard,
+            root,
+            outlet,
+            name,
+            strict,
+            parts,
         )
 
-    def batch(self, ids: Values | None = None, *, part: Values | None = None) -> Batch:
-        """Starts a batch, with the index in the dataset of each row. A plan needs no ids.
+    def batch(self, ids: Keys | None = None, *, part: Values | None = None) -> Batch:
+        """Starts a batch, with the id of each row: its index in the dataset, or a string.
 
-        `part` tells apart several rows of one sample: one integer, or one for each row.
+        A plan needs no ids. `part` tells apart several rows of one sample: one integer, or one for
+        each row.
         """
         return Batch(self, ids, part)
 
@@ -127,6 +157,7 @@ class Evaluation(Guard):
         """Collective. On success the evaluation is empty again, ready for another pass."""
         result = self._core.finish(label, step, allow_missing, allow_repeats)
         self._snapshot = b""
+        warn_of(result.metrics().warnings())
         return EvaluationResult(result)
 
     def local(self) -> EvaluationResult:

@@ -40,16 +40,21 @@ class Coverage:
     repeats: int
     """How many rows were dropped, as filler or as later copies."""
     complete: bool | None
-    """None if the evaluation has neither a size nor a plan."""
+    """None if nothing is seen to be lacking, but the evaluation has neither a size nor a plan."""
 
     def __init__(self, core: _core.Coverage) -> None:
         self.samples, self.repeats, self.complete = core.samples, core.repeats, core.complete
-        self._missing = core.missing()
+        self._missing, self._unrecorded = core.missing(), core.unrecorded()
 
     @cached_property
     def missing(self) -> Array:
-        """The ids that no rank saw, ascending."""
+        """The ids that no rank saw, or that lack some of the evaluation's `parts`, ascending."""
         return self._missing.array()
+
+    @cached_property
+    def unrecorded(self) -> Array:
+        """The ids whose batch was started and then got nothing, or was rolled back."""
+        return self._unrecorded.array()
 
     def __repr__(self) -> str:
         return f"Coverage(samples={self.samples}, repeats={self.repeats}, complete={self.complete})"

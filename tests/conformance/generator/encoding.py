@@ -64,13 +64,15 @@ def strings(*items):
     return b"".join(count(len(item)) for item in items) + b"".join(items)
 
 
-def ids_message(ledger, has_fields=False):
-    """Of a rank that allows no repeats, is not closing a stream and has loaded nothing."""
-    return count(has_fields) + count(0) + optional(None) + optional(None) + ledger
+def ids_message(ledger, has_fields=False, untouched=()):
+    """Of a rank that allows no repeats, has loaded nothing, and has no records but fields."""
+    opening = count(has_fields) + count(0) + optional(None) + optional(None) + count(has_fields)
+    idle = listed(*map(integer, untouched)) + listed()
+    return opening + idle + listed() + optional(None) + ledger
 
 
 def values_message(table=b"\0", *fields):
-    return blob(table) + listed(*fields) + listed()
+    return blob(table) + listed(*fields) + listed() + listed()
 
 
 def factored(value, base):

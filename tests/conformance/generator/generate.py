@@ -7,6 +7,7 @@ from pathlib import Path
 import agreement
 import deduplication
 import failure
+import guesses
 import order
 import padding
 import records
@@ -16,6 +17,7 @@ import saving
 import sharding
 import statistic
 import streams
+import text_ids
 import training
 import windows
 import wire
@@ -26,6 +28,8 @@ AREAS = (
     order,
     records,
     deduplication,
+    text_ids,
+    guesses,
     reduction,
     windows,
     statistic,

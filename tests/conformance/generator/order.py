@@ -269,7 +269,7 @@ def cases():
         new(size=2),
         batch(0, [0]),
         rows("collect", [5], 0),
-        batch(1, [1]),
+        [batch(1, [1]), call("rows.skip", 1)],
         finish(error=error("incomplete_field", 1)),
         rows("collect", [6], 1),
         finish(expect=result([0, 1], fields={"x": ragged([5, 6])})),
@@ -281,6 +281,6 @@ def cases():
         new(),
         batch(0, [0]),
         rows("collect", [5]),
-        batch(0, [1]),
+        [batch(0, [1]), call("rows.skip")],
         finish(error=error("incomplete_field", 0)),
     )

@@ -165,7 +165,7 @@ def repeats_across_flushes():
         1,
         new(sink=True),
         [step(0, [0]), flush()],
-        batch(0, [1]),
+        [batch(0, [1]), call("rows.skip")],
         flush(error=error("incomplete_field", 0)),
         rows("collect", [1]),
         flush(),

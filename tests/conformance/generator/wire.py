@@ -187,7 +187,7 @@ def payloads():
         sync(error=error("invalid_weight", 0), sends=[synced(refused)]),
     )
 
-    ledger = count(0) * 2 + listed(listed(*(integer(sample) + integer(0) for sample in (1, 0, 1))))
+    ledger = b"\1\0\0" + listed(listed(*(integer(sample) + integer(0) for sample in (1, 0, 1))))
     summary = text("x") + b"\1\0\4\0" + count(2)
     kept = values_message(listed(summed("x", [11, 10])), summary) + struct.pack("<2q", 11, 10)
     yield case(
@@ -223,7 +223,7 @@ def payloads():
         finish(
             expect=result([0, 0, 1], parts=[0, 3, 0]),
             sends=[
-                sent(7, text(settings) + ids_message(ledger)),
+                sent(7, text(settings) + ids_message(ledger, untouched=[0, 1])),
                 sent(8, text("") + values_message(), sequence=1),
             ],
         ),
@@ -264,7 +264,7 @@ def statistics():
         call("metrics.save", expect=snapshot(1, listed(*table)).hex(), sends=[sent(12, payload)]),
     )
 
-    ledger = count(0) * 2 + listed(listed(integer(0) + integer(0)))
+    ledger = b"\1\0\0" + listed(listed(integer(0) + integer(0)))
     yield case(
         "a flush to a root sends ids, summaries and rows",
         "WIRE-4",

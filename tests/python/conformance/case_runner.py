@@ -7,9 +7,10 @@ import numpy as np
 
 import rankwise as rw
 
-ARRAYS = "values mask weight labels denominators ids part fill lengths q epsilon min_change"
+ARRAYS = "values mask weight labels denominators part fill lengths q epsilon min_change"
 PARSERS = dict.fromkeys(ARRAYS.split(), values.array) | {
     "by": values.keys,
+    "ids": values.keys,
     "keys": values.keys,
     "plan": values.plan,
     "bytes": bytes.fromhex,
@@ -74,6 +75,8 @@ class Rank:
         if isinstance(found, rw.Report):
             return values.of_report(found, self.names)
         if isinstance(found, rw.EvaluationResult):
+            # Python's own record of warnings is shared by the threads that simulate the ranks.
+            self.warnings = len(found.metrics._core.warnings())
             return values.of_result(found, self.names)
         return found.hex() if isinstance(found, bytes) else values.of_numbers(found)
 
@@ -90,6 +93,10 @@ class Rank:
             self.evaluations[evaluation] = rw.Evaluation(self.group, sink=outlet, **options)
         elif method == "batch":
             self.batches[evaluation] = self.evaluations[evaluation].batch(**options)
+        elif method == "warnings":
+            return self.warnings
+        elif method in ("doubt", "fingerprint"):
+            getattr(self.evaluations[evaluation]._core, method)(**options)
         elif method == "chunks":
             return [values.of_chunk(self.chunks.pop(0)) for _ in self.chunks.copy()]
         else:
@@ -97,6 +104,8 @@ class Rank:
         return None
 
     def on_rows(self, method, evaluation="", **options):
+        if method in ("discard", "skip"):
+            return getattr(self.batches[evaluation], method)()
         return self.record(self.batches[evaluation], method, **options)
 
     def on_group(self, method, **options):

@@ -167,10 +167,15 @@ def of_chunk(chunk):
 
 def of_result(result, names):
     coverage = result.coverage
-    return of_chunk(result) | {
-        "metrics": of_report(result.metrics, names),
-        "samples": coverage.samples,
-        "repeats": coverage.repeats,
-        "missing": coverage.missing.tolist(),
-        "complete": coverage.complete,
-    }
+    unrecorded = {"unrecorded": coverage.unrecorded.tolist()} if coverage.unrecorded.size else {}
+    return (
+        of_chunk(result)
+        | unrecorded
+        | {
+            "metrics": of_report(result.metrics, names),
+            "samples": coverage.samples,
+            "repeats": coverage.repeats,
+            "missing": coverage.missing.tolist(),
+            "complete": coverage.complete,
+        }
+    )

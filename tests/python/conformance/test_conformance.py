@@ -17,6 +17,7 @@ from rankwise._groups import c10d
 FILES = sorted((Path(__file__).parents[2] / "conformance/cases").glob("*.json"))
 CASES = [case for file in FILES for case in json.loads(file.read_text("utf-8"))["cases"]]
 
+pytestmark = pytest.mark.filterwarnings("ignore::rankwise.GuessWarning")
 launching.preload("case_runner", "pytest")
 
 

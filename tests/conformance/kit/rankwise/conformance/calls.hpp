@@ -29,6 +29,8 @@ struct Rank {
   std::map<std::string, Pass> passes{};
   /// What its sinks have taken since the case last asked.
   std::vector<Json> chunks{};
+  /// How many warnings its last finish gave.
+  std::size_t warnings = 0;
   Lockstep lockstep{group};
   std::optional<EarlyStopping> stopping{};
 };

@@ -40,13 +40,29 @@ Action parse_new_evaluation(const Node& node, const std::string& name) {
                                 .allow_repeats = node.flag_or("allow_repeats", false),
                                 .shard = optional_rank(node, "shard"),
                                 .root = optional_rank(node, "root"),
-                                .name = node.text_or("name", "")};
+                                .name = node.text_or("name", ""),
+                                .strict = node.flag_or("strict", false),
+                                .parts = node.optional_integer("parts")};
   return local([=, has_sink = node.flag_or("sink", false)](Rank& rank) {
     EvaluationOptions options = given;
     if (plan) options.plan = plan();
     if (has_sink)
       options.sink = [&rank](const Chunk& chunk) { rank.chunks.push_back(to_json(chunk)); };
     rank.passes.insert_or_assign(name, Rank::Pass{Evaluation(rank.group, options), std::nullopt});
+  });
+}
+
+Action parse_batch(const Node& node, const PassFinder& finder) {
+  const BatchOptions options{parse_array(node, "part")};
+  const std::optional<Node> given = node.find("ids");
+  if (given && given->json().contains("text")) {
+    return local([=, ids = parse_texts(*given)](Rank& rank) {
+      finder.pass(rank).batch = finder.pass(rank).evaluation.batch(ids, options);
+    });
+  }
+  return local([=, ids = parse_array(node, "ids")](Rank& rank) {
+    Evaluation& evaluation = finder.pass(rank).evaluation;
+    finder.pass(rank).batch = ids ? evaluation.batch(*ids, options) : evaluation.batch(options);
   });
 }
 
@@ -92,19 +108,15 @@ Action parse_evaluation_call(const Node& node, const std::string& method) {
       evaluation(rank).load_from_python(bytes);
     });
   }
-  if (method == "batch") {
-    return local([=, ids = parse_array(node, "ids"),
-                  options = BatchOptions{parse_array(node, "part")}](Rank& rank) {
-      finder.pass(rank).batch =
-          ids ? evaluation(rank).batch(*ids, options) : evaluation(rank).batch(options);
-    });
-  }
+  if (method == "batch") return parse_batch(node, finder);
   if (method == "finish") {
     return [=, tag = Tag(node), missing = node.flag_or("allow_missing", false),
             repeats = node.flag_or("allow_repeats", false)](Rank& rank) {
-      return then(
-          evaluation(rank).async_finish({tag.label, tag.step, missing, repeats}),
-          [&rank](const EvaluationResult& result) { return to_json(result, rank.metric_names); });
+      return then(evaluation(rank).async_finish({tag.label, tag.step, missing, repeats}),
+                  [&rank](const EvaluationResult& result) {
+                    rank.warnings = result.metrics.warnings().size();
+                    return to_json(result, rank.metric_names);
+                  });
     };
   }
   if (method == "local")
@@ -119,12 +131,20 @@ Action parse_evaluation_call(const Node& node, const std::string& method) {
       return then(evaluation(rank).async_save({tag.label, tag.step, repeats}), hexadecimal);
     };
   }
+  if (method == "warnings") return local([](Rank& rank) { return Json(rank.warnings); });
+  if (method == "doubt")
+    return local([=, text = node["warning"].text()](Rank& rank) { evaluation(rank).doubt(text); });
+  if (method == "fingerprint") {
+    return local([=, key = node["key"].integer(), digest = node["digest"].integer()](Rank& rank) {
+      evaluation(rank).fingerprint(key, digest);
+    });
+  }
   if (method == "chunks")
     return local([](Rank& rank) { return Json(std::exchange(rank.chunks, {})); });
   if (method == "remaining")
     return local([=](Rank& rank) { return Json(evaluation(rank).remaining().to_vector()); });
   if (method == "resumed")
-    return local([=](Rank& rank) { return Json(evaluation(rank).resumed().to_vector()); });
+    return local([=](Rank& rank) { return to_json(evaluation(rank).resumed()); });
   return parse_state_call(node, method, evaluation);
 }
 
@@ -133,6 +153,8 @@ Action parse_rows_call(const Node& node, const std::string& method,
   const auto batch = [finder = PassFinder(node)](Rank& rank) -> Batch& {
     return finder.batch(rank);
   };
+  if (method == "discard") return local([=](Rank& rank) { batch(rank).discard(); });
+  if (method == "skip") return local([=](Rank& rank) { batch(rank).skip(); });
   if (method != "collect") return parse_verb(node, method, metric_names, batch);
   return local([=, name = node["name"].text(), rows = parse_rows(node["values"])](Rank& rank) {
     batch(rank).collect(name, rows);

@@ -160,14 +160,17 @@ double parse_real(const Node& node) {
   node.reject(R"(expected a number, "nan", "inf" or "-inf", found )" + show(node.json()));
 }
 
-Keys parse_keys(const Node& node) {
-  if (node.json().is_string()) return node.text();
-  const std::optional<Node> list = node.json().is_object() ? node.find("text") : std::nullopt;
-  if (!list) return parse_array(node);
+std::vector<std::string> parse_texts(const Node& node) {
   std::vector<std::string> texts;
-  for (const Node& text : list->items()) texts.push_back(text.text());
+  for (const Node& text : node["text"].items()) texts.push_back(text.text());
   node.reject_other_keys();
   return texts;
+}
+
+Keys parse_keys(const Node& node) {
+  if (node.json().is_string()) return node.text();
+  if (node.json().contains("text")) return parse_texts(node);
+  return parse_array(node);
 }
 
 View parse_array(const Node& node) {
@@ -202,6 +205,13 @@ Json to_json(const View& array) {
   return {{"dtype", to_string(array.dtype())}, {"data", nested_lists(array)}};
 }
 
+Json to_json(const Indices& ids) {
+  if (!ids.is_text()) return ids.to_vector();
+  Json json = Json::array();
+  for (std::int64_t index = 0; index < ids.size(); ++index) json.push_back(ids.text(index));
+  return json;
+}
+
 Json to_json(const Padded& padded) {
   return {{"values", to_json(padded.values)},
           {"mask", to_json(padded.mask)},
@@ -209,7 +219,7 @@ Json to_json(const Padded& padded) {
 }
 
 Json to_json(const Chunk& chunk) {
-  return {{"ids", chunk.ids.to_vector()},
+  return {{"ids", to_json(chunk.ids)},
           {"parts", chunk.parts.to_vector()},
           {"rows", fields_to_json(chunk.rows)}};
 }
@@ -251,14 +261,16 @@ Json to_json(const Report& report, const std::set<std::string>& names) {
 
 Json to_json(const EvaluationResult& result, const std::set<std::string>& names) {
   const Coverage& coverage = result.coverage;
-  return {{"metrics", to_json(result.metrics, names)},
-          {"ids", result.ids.to_vector()},
-          {"parts", result.parts.to_vector()},
-          {"rows", fields_to_json(result.rows)},
-          {"samples", coverage.samples},
-          {"repeats", coverage.repeats},
-          {"missing", coverage.missing.to_vector()},
-          {"complete", coverage.complete ? Json(*coverage.complete) : Json()}};
+  Json json{{"metrics", to_json(result.metrics, names)},
+            {"ids", to_json(result.ids)},
+            {"parts", result.parts.to_vector()},
+            {"rows", fields_to_json(result.rows)},
+            {"samples", coverage.samples},
+            {"repeats", coverage.repeats},
+            {"missing", to_json(coverage.missing)},
+            {"complete", coverage.complete ? Json(*coverage.complete) : Json()}};
+  if (!coverage.unrecorded.empty()) json["unrecorded"] = to_json(coverage.unrecorded);
+  return json;
 }
 
 }  // namespace rankwise::conformance

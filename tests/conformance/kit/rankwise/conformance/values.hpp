@@ -20,11 +20,13 @@ View parse_array(const Node& node);
 std::optional<View> parse_array(const Node& object, const std::string& key);
 Rows parse_rows(const Node& node);
 View parse_row(const Node& row, const Node& dtype);
+std::vector<std::string> parse_texts(const Node& node);
 Keys parse_keys(const Node& node);
 double parse_real(const Node& node);
 
 std::string to_hex(std::span<const std::byte> bytes);
 Json to_json(const View& array);
+Json to_json(const Indices& ids);
 Json to_json(const Rows& rows);
 Json to_json(const Padded& padded);
 Json to_json(const Chunk& chunk);
