@@ -30,11 +30,14 @@ class Rows:
     def of_objects(items: list[Any]) -> Rows: ...
 
     @staticmethod
-    def of_columns(columns: Sequence[tuple[object, Rows]], is_tuple: bool) -> Rows: ...
+    def of_columns(columns: Sequence[tuple[object, Rows]], form: str) -> Rows: ...
 
     @property
     def form(self) -> str:
-        """"numbers", "objects", "tuple" or "dict"."""
+        """"numbers", "objects", "tuple", "dict", "named_tuple" or "named_dict"."""
+
+    @property
+    def size(self) -> int: ...
 
     @property
     def are_tensors(self) -> bool: ...

@@ -39,10 +39,34 @@ class ObjectMaker {
       return {Object::Bytes(bytes.begin(), bytes.end())};
     }
     if (nb::isinstance<nb::list>(value)) return {items(value, depth + 1)};
-    if (nb::isinstance<nb::tuple>(value)) return {Object::Tuple{items(value, depth + 1)}};
-    if (nb::isinstance(value, mapping_))
+    if (PyTuple_CheckExact(value.ptr())) return {Object::Tuple{items(value, depth + 1)}};
+    if (PyDict_CheckExact(value.ptr()))
       return {Object::Dict{items(keys_and_values(value), depth + 1)}};
-    return other(value);
+    if (is_numpy_number(value) || is_array(value)) return number_or_array(value);
+    return container(value, depth + 1);
+  }
+
+  bool is_array(nb::handle value) const {
+    return !nb::isinstance<nb::tuple>(value) && !nb::isinstance(value, mapping_) &&
+           nb::cast<bool>(helpers_.attr("is_array")(value));
+  }
+
+  Object container(nb::handle value, std::size_t depth) {
+    const nb::object opened = containers_.attr("opened")(value);
+    if (opened.is_none()) {
+      throw InputError(
+          ErrorCode::invalid_dtype,
+          detail::concat("A row holds a ", nb::inst_name(value).c_str(),
+                         ", and rankwise never pickles. Convert it to numbers, strings, "
+                         "bytes, arrays, or lists, tuples, dicts and dataclasses of "
+                         "these."));
+    }
+    const std::string form = encode_text(opened[0]);
+    if (form == "tuple") return {Object::Tuple{items(value, depth)}};
+    Object::List parts = items(keys_and_values(opened[1]), depth);
+    if (form == "named_tuple") return {Object::NamedTuple{std::move(parts)}};
+    if (form == "named_dict") return {Object::NamedDict{std::move(parts)}};
+    return {Object::Dict{std::move(parts)}};
   }
 
   static Object integer(nb::handle value) {
@@ -73,16 +97,10 @@ class ObjectMaker {
     return made;
   }
 
-  Object other(nb::handle value) {
-    if (is_numpy_number(value)) {
-      view_of(value);  // Refuses the kinds that are no real numbers.
-      return make(value.attr("item")(), 0);
-    }
-    if (nb::cast<bool>(helpers_.attr("is_array")(value))) return array(value);
-    throw InputError(ErrorCode::invalid_dtype,
-                     detail::concat("A row holds a ", nb::inst_name(value).c_str(),
-                                    ", and rankwise never pickles. Convert it to numbers, strings, "
-                                    "bytes, arrays, or lists, tuples and dicts of these."));
+  Object number_or_array(nb::handle value) {
+    if (!is_numpy_number(value)) return array(value);
+    view_of(value);  // Refuses the kinds that are no real numbers.
+    return make(value.attr("item")(), 0);
   }
 
   Object array(nb::handle value) {
@@ -91,6 +109,7 @@ class ObjectMaker {
   }
 
   nb::object helpers_ = nb::module_::import_("rankwise._data.arrays");
+  nb::object containers_ = nb::module_::import_("rankwise._data.containers");
   nb::object numpy_scalar_ = nb::module_::import_("numpy").attr("generic");
   nb::object mapping_ = nb::module_::import_("collections.abc").attr("Mapping");
   std::vector<nb::object> arrays_;  // Those of the row, whose views borrow from them.
@@ -107,8 +126,7 @@ struct PythonMaker {
   nb::object operator()(const std::string& text) const { return decode_text(text); }
   nb::object operator()(const Object::Bytes& bytes) const { return to_bytes(bytes); }
   nb::object operator()(const Object::Array& array) const {
-    return nb::module_::import_("rankwise._data.values")
-        .attr("restore_item")(to_dense(array.values()), array.is_tensor());
+    return restore_item(to_dense(array.values()), array.is_tensor());
   }
   nb::object operator()(const Object::List& items) const {
     nb::list list;
@@ -118,12 +136,22 @@ struct PythonMaker {
   nb::object operator()(const Object::Tuple& tuple) const {
     return nb::tuple((*this)(tuple.items));
   }
-  nb::object operator()(const Object::Dict& dict) const {
+  nb::object operator()(const Object::Dict& dict) const { return dict_of(dict.items); }
+  nb::object operator()(const Object::NamedTuple& tuple) const {
+    return closed("named_tuple", dict_of(tuple.items));
+  }
+  nb::object operator()(const Object::NamedDict& dict) const {
+    return closed("named_dict", dict_of(dict.items));
+  }
+
+  nb::dict dict_of(const Object::List& items) const {
     nb::dict made;
-    for (std::size_t i = 0; i < dict.items.size(); i += 2)
-      made[make(dict.items[i])] = make(dict.items[i + 1]);
+    for (std::size_t i = 0; i < items.size(); i += 2) made[make(items[i])] = make(items[i + 1]);
     return made;
   }
+
+  nb::object restore_item = nb::module_::import_("rankwise._data.values").attr("restore_item");
+  nb::object closed = nb::module_::import_("rankwise._data.containers").attr("closed");
 };
 
 }  // namespace
@@ -137,9 +165,10 @@ Rows rows_of_objects(const Items& items) {
 
 Items objects_of(const Rows& rows) {
   const nb::object numpy_scalar = nb::module_::import_("numpy").attr("generic");
+  const PythonMaker maker;
   Items items;
   for (std::int64_t row = 0; row < rows.size(); ++row) {
-    const nb::object item = PythonMaker().make(rows.object(row));
+    const nb::object item = maker.make(rows.object(row));
     items.append(nb::isinstance(item, numpy_scalar) ? item.attr("item")() : item);
   }
   return items;

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include <nanobind/ndarray.h>
 
 #include "objects.hpp"
@@ -26,13 +29,19 @@ Rows of_strings(const Items& items) {
   return rows;
 }
 
-Rows of_columns(const Columns& given, bool is_tuple) {
+// Python's word for the records that have each key, in the order of Key.
+constexpr std::array<std::string_view, 5> record_forms{"dict", "dict", "tuple", "named_tuple",
+                                                       "named_dict"};
+
+Rows of_columns(const Columns& given, std::string_view form) {
+  const auto key = static_cast<Key>(std::ranges::find(record_forms, form) - record_forms.begin());
+  if (key > Key::attribute) throw nb::value_error("That is no form of records.");
   std::vector<Rows::Column> columns;
-  for (const auto& [key, rows] : given) {
-    if (nb::isinstance<nb::str>(key)) {
-      columns.push_back({encode_text(key), rows});
+  for (const auto& [name, rows] : given) {
+    if (nb::isinstance<nb::str>(name)) {
+      columns.push_back({encode_text(name), rows, key});
     } else {
-      columns.push_back({digits_of(key), rows, is_tuple ? Key::position : Key::integer});
+      columns.push_back({digits_of(name), rows, key == Key::text ? Key::integer : key});
     }
   }
   return Rows::records(std::move(columns));
@@ -40,8 +49,10 @@ Rows of_columns(const Columns& given, bool is_tuple) {
 
 Columns columns_of(const Rows& rows) {
   Columns columns;
-  for (const auto& [name, inner, key] : rows.columns())
-    columns.emplace_back(key == Key::text ? decode_text(name) : integer_of(name), inner);
+  for (const auto& [name, inner, key] : rows.columns()) {
+    const bool is_number = key == Key::integer || key == Key::position;
+    columns.emplace_back(is_number ? integer_of(name) : decode_text(name), inner);
+  }
   return columns;
 }
 
@@ -49,7 +60,7 @@ std::string_view form_of(const Rows& rows) {
   const RowType::Form form = rows.type().value_or(RowType{.form = RowType::Form::objects}).form;
   if (form == RowType::Form::numbers) return "numbers";
   if (form != RowType::Form::records) return "objects";
-  return rows.columns().front().key == Key::position ? "tuple" : "dict";
+  return record_forms.at(static_cast<std::size_t>(rows.columns().front().key));
 }
 
 // The array keeps the rows' memory alive, and writes to it.
@@ -92,8 +103,10 @@ void bind_rows(nb::module_& module) {
           "arrays"_a, "tensors"_a)
       .def_static("of_strings", &of_strings, "items"_a, "They are all str or all bytes.")
       .def_static("of_objects", &rows_of_objects, "items"_a)
-      .def_static("of_columns", &of_columns, "columns"_a, "is_tuple"_a)
-      .def_prop_ro("form", &form_of, R"("numbers", "objects", "tuple" or "dict".)")
+      .def_static("of_columns", &of_columns, "columns"_a, "form"_a)
+      .def_prop_ro("form", &form_of,
+                   R"("numbers", "objects", "tuple", "dict", "named_tuple" or "named_dict".)")
+      .def_prop_ro("size", &Rows::size)
       .def_prop_ro("are_tensors", &Rows::are_tensors)
       .def("elements", &share_elements,
            "Of all rows, in one dimension. The array shares their memory.")

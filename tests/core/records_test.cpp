@@ -62,6 +62,22 @@ BOOST_AUTO_TEST_CASE(columns_are_equally_long_and_have_names_of_their_own) {
   refuses({{"01", 1, Key::integer}}, ErrorCode::invalid_name, {"no integer"});
   refuses({{"1", 1, Key::position}}, ErrorCode::invalid_name, {"positions"});
   refuses({{"0", 1, Key::position}, {"a", 1}}, ErrorCode::invalid_name, {"positions"});
+  refuses({{"a", 1, Key::named_position}, {"b", 1}}, ErrorCode::invalid_name, {"kind of key"});
+  refuses({{"a", 1}, {"b", 1, Key::attribute}}, ErrorCode::invalid_name, {"kind of key"});
+}
+
+BOOST_AUTO_TEST_CASE(a_row_of_named_columns_has_their_names) {
+  const Rows tuples =
+      Rows::records({{"z", 1, Key::named_position}, {"a", "b", Key::named_position}});
+  const auto tuple = std::get<Object::NamedTuple>(tuples.object(0).value);
+  BOOST_TEST_REQUIRE(tuple.items.size() == 4U);
+  BOOST_TEST(std::get<std::string>(tuple.items[2].value) == "a");
+  BOOST_TEST(std::get<std::string>(tuple.items[3].value) == "b");
+  BOOST_TEST((tuples == Rows::records({{"0", 1, Key::position}, {"1", "b", Key::position}})));
+
+  const Rows dicts = Rows::records({{"z", 1, Key::attribute}});
+  const auto dict = std::get<Object::NamedDict>(dicts.object(0).value);
+  BOOST_TEST(std::get<std::string>(dict.items.at(0).value) == "z");
 }
 
 BOOST_AUTO_TEST_CASE(a_refused_object_leaves_no_mark) {
@@ -74,6 +90,8 @@ BOOST_AUTO_TEST_CASE(a_refused_object_leaves_no_mark) {
   };
   refuses({Object::List{{1}, {Object::BigInteger{"12"}}}}, ErrorCode::invalid_argument);
   refuses({Object::Dict{{{"key"}}}}, ErrorCode::invalid_argument);
+  refuses({Object::NamedTuple{{{1}, {2}}}}, ErrorCode::invalid_argument);
+  refuses({Object::NamedDict{{{"a"}, {1}, {"a"}, {2}}}}, ErrorCode::invalid_argument);
   refuses({Object::Array(Doubles{1})}, ErrorCode::type_conflict);
   refuses(nested(limits::depth + 1), ErrorCode::limit_exceeded);
   rows.push_object(nested(limits::depth));

@@ -44,10 +44,20 @@ struct Object {
     /// Each key, followed by its value.
     List items;
   };
+  /// A tuple whose items have names.
+  struct NamedTuple {
+    /// Each name, which is text, followed by its value.
+    List items;
+  };
+  /// A dict whose keys Python also reads as attributes.
+  struct NamedDict {
+    /// As in NamedTuple.
+    List items;
+  };
 
   /// The order of the alternatives is part of the wire format.
   std::variant<None, bool, std::int64_t, BigInteger, double, std::string, Bytes, Array, List, Tuple,
-               Dict>
+               Dict, NamedTuple, NamedDict>
       value{};
 };
 

@@ -1,5 +1,6 @@
 #include "rankwise/data/object_wire.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cstring>
 
@@ -22,14 +23,28 @@ enum class Tag : std::uint8_t {
   array,
   list,
   tuple,
-  dict
+  dict,
+  named_tuple,
+  named_dict
 };
 static_assert(std::variant_size_v<decltype(Object::value)> ==
-              static_cast<std::size_t>(Tag::dict) + 1);
+              static_cast<std::size_t>(Tag::named_dict) + 1);
 
 bool is_big_integer(std::string_view digits) {
   return is_integer_text(digits) &&
          std::holds_alternative<Object::BigInteger>(integer_object(digits).value);
+}
+
+bool has_names(const Object::List& items) {
+  if (items.size() % 2 != 0) return false;
+  std::vector<std::string_view> names;
+  for (std::size_t i = 0; i < items.size(); i += 2) {
+    const auto* const name = std::get_if<std::string>(&items[i].value);
+    if (name == nullptr) return false;
+    names.emplace_back(*name);
+  }
+  std::ranges::sort(names);
+  return std::ranges::adjacent_find(names) == names.end();
 }
 
 struct ObjectWriter {
@@ -74,6 +89,17 @@ struct ObjectWriter {
                        "A Dict ends in a key. Follow each key with its value.");
     (*this)(dict.items);
   }
+  void operator()(const Object::NamedTuple& tuple) { write_named(tuple.items); }
+  void operator()(const Object::NamedDict& dict) { write_named(dict.items); }
+
+  void write_named(const Object::List& items) {
+    if (!has_names(items)) {
+      throw InputError(ErrorCode::invalid_argument,
+                       "An item of a NamedTuple or a NamedDict has no name of its own. Put a "
+                       "different string before each value.");
+    }
+    (*this)(items);
+  }
 };
 
 // What the store's rows that are arrays have in common, once it has this row too.
@@ -88,7 +114,7 @@ std::optional<RowType> arrays_with(const RowStore& store, const Object& row) {
   return type ? type : store.arrays;
 }
 
-Tag read_tag(Reader& in) { return static_cast<Tag>(in.count(static_cast<int>(Tag::dict))); }
+Tag read_tag(Reader& in) { return static_cast<Tag>(in.count(static_cast<int>(Tag::named_dict))); }
 
 // What a text, bytes or an array is as a row of its own type.
 struct PlainRow {
@@ -134,7 +160,10 @@ struct ObjectReader {
     if (tag == Tag::list) return {std::move(items)};
     if (tag == Tag::tuple) return {Object::Tuple{std::move(items)}};
     in.require(items.size() % 2 == 0, "a dict ends in a key");
-    return {Object::Dict{std::move(items)}};
+    if (tag == Tag::dict) return {Object::Dict{std::move(items)}};
+    in.require(has_names(items), "an item has no name of its own");
+    if (tag == Tag::named_tuple) return {Object::NamedTuple{std::move(items)}};
+    return {Object::NamedDict{std::move(items)}};
   }
 
   // Its views would otherwise take room on the stack at every level of read().
@@ -163,6 +192,27 @@ struct ObjectReader {
     }
   }
 };
+
+// Arrays that met tensors in a batch or on a rank have become tensors already, so all others must.
+void spread_tensors(RowStore& store) {
+  if (store.arrays.value_or(RowType{.dimensions = 0}).dimensions == 0) return;
+  std::vector<std::size_t> flags;
+  bool any_tensor = false;
+  std::size_t start = 0;
+  for (std::int64_t index = 0; index < store.size(); ++index) {
+    const ByteSpan bytes = store.bytes_of(index);
+    Reader in(bytes, 0);
+    if (read_tag(in) == Tag::array) {
+      const std::size_t flag = start + bytes.size() - in.rest().size();
+      const PlainRow row = read_array(in);
+      any_tensor = any_tensor || row.is_tensor;
+      if (row.type.dimensions > 0) flags.push_back(flag);
+    }
+    start += bytes.size();
+  }
+  if (!any_tensor) return;
+  for (const std::size_t flag : flags) *store.owned.at(flag) = std::byte{1};
+}
 
 }  // namespace
 
@@ -202,6 +252,7 @@ Object read_object(Reader in, const std::shared_ptr<const void>& owner) {
 }
 
 void narrow_objects(RowStore& store) {
+  spread_tensors(store);
   RowStore narrow;
   std::vector<ByteSpan> elements;
   for (std::int64_t index = 0; index < store.size(); ++index) {

@@ -21,6 +21,7 @@ void append_object(RowStore& store, const Object& object);
 Object read_object(Reader in, const std::shared_ptr<const void>& owner);
 
 /// If a store's objects are all text, all bytes or all arrays of one type, gives it that type.
+/// Its rows that are arrays, and no scalars, become tensors if any of them is one.
 void narrow_objects(RowStore& store);
 
 }  // namespace rankwise::detail

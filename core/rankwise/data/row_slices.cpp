@@ -69,7 +69,7 @@ RowSlices RowSlices::column(const Schema& schema, std::size_t index) const {
   const Schema::Column& wanted = schema.columns[index];
   RowSlices inner = *this;
   for (Slice& slice : inner.slices_)
-    slice.rows = RowStore::of(*slice.rows).find_column(wanted.name, wanted.key, index);
+    slice.rows = &find_column(RowStore::of(*slice.rows).columns, wanted, index)->rows;
   return inner;
 }
 

@@ -36,15 +36,6 @@ std::span<const std::int64_t> RowStore::extents_of(std::int64_t first, std::int6
                                     static_cast<std::size_t>(count) * dimensions);
 }
 
-const Rows* RowStore::find_column(std::string_view name, Rows::Column::Key key,
-                                  std::size_t likely) const {
-  for (std::size_t tried = 0; tried < columns.size(); ++tried) {
-    const Rows::Column& column = columns[(likely + tried) % columns.size()];
-    if (column.key == key && column.name == name) return &column.rows;
-  }
-  return nullptr;
-}
-
 void RowStore::write_elements(const View& array) {
   const std::size_t start = owned.bytes().size();
   const std::size_t size = checked_byte_size(array);
@@ -120,6 +111,8 @@ std::string problem_with_names(std::vector<std::pair<Rows::Column::Key, std::str
     if (is_tuple != (key == Key::position) || (is_tuple && name != concat(index)))
       return concat("the column ", quote(name),
                     " breaks the order of positions, which count from 0");
+    if (key != names.front().first && (is_named(key) || is_named(names.front().first)))
+      return concat("the column ", quote(name), " has another kind of key than the first");
     if (key == Key::integer && !is_integer_text(name))
       return concat("the column ", quote(name), " is no integer");
   }

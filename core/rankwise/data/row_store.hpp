@@ -41,8 +41,6 @@ struct RowStore {
   /// Of `count` rows from `first` on. This waits for what has not arrived.
   ByteSpan bytes_of(std::int64_t first, std::int64_t count = 1) const;
   std::span<const std::int64_t> extents_of(std::int64_t first, std::int64_t count = 1) const;
-  /// Null if there is none. `likely` is the place to look first.
-  const Rows* find_column(std::string_view name, Rows::Column::Key key, std::size_t likely) const;
 
   /// Adds to the row that is being written, without waiting for a device.
   void write_elements(const View& array);
@@ -54,6 +52,36 @@ struct RowStore {
   std::vector<const View*> arriving() const;
   void await_arrivals() const;
 };
+
+/// Whether columns with this key make a tuple.
+constexpr bool is_placed(Rows::Column::Key key) {
+  return key == Rows::Column::Key::position || key == Rows::Column::Key::named_position;
+}
+
+/// Whether Python reads a column with this key as an attribute.
+constexpr bool is_named(Rows::Column::Key key) {
+  return key == Rows::Column::Key::named_position || key == Rows::Column::Key::attribute;
+}
+
+/// The column that matches `wanted`, which is at `place` among its own. Null if there is none.
+template <class Column>
+const Column* find_column(const std::vector<Column>& columns, const auto& wanted,
+                          std::size_t place) {
+  using Key = Rows::Column::Key;
+  if (columns.empty() || is_placed(columns.front().key) != is_placed(wanted.key)) return nullptr;
+  if (is_placed(wanted.key)) {
+    if (place >= columns.size()) return nullptr;
+    const Column& column = columns[place];
+    return column.key != wanted.key || column.name == wanted.name ? &column : nullptr;
+  }
+  // Columns mostly come in the same order, so the search starts at the same place.
+  for (std::size_t tried = 0; tried < columns.size(); ++tried) {
+    const Column& column = columns[(place + tried) % columns.size()];
+    if ((column.key == Key::integer) == (wanted.key == Key::integer) && column.name == wanted.name)
+      return &column;
+  }
+  return nullptr;
+}
 
 [[noreturn]] void raise_type_conflict(std::int64_t row, const RowType& type, const RowType& before);
 

@@ -57,14 +57,17 @@ Object object_of_key(const Rows::Column& column) {
 }
 
 Object object_of_record(const RowStore& store, std::int64_t index) {
-  const bool is_tuple = store.columns.front().key == Rows::Column::Key::position;
+  using Key = Rows::Column::Key;
+  const Key key = store.columns.front().key;
   Object::List items;
   for (const Rows::Column& column : store.columns) {
-    if (!is_tuple) items.push_back(object_of_key(column));
+    if (key != Key::position) items.push_back(object_of_key(column));
     items.push_back(column.rows.object(index));
   }
-  return is_tuple ? Object{Object::Tuple{std::move(items)}}
-                  : Object{Object::Dict{std::move(items)}};
+  if (key == Key::position) return {Object::Tuple{std::move(items)}};
+  if (key == Key::named_position) return {Object::NamedTuple{std::move(items)}};
+  if (key == Key::attribute) return {Object::NamedDict{std::move(items)}};
+  return {Object::Dict{std::move(items)}};
 }
 
 std::size_t depth_of(const std::vector<Rows::Column>& columns) {
@@ -234,10 +237,12 @@ bool operator==(const Rows& left, const Rows& right) {
     return mine.extents == theirs.extents &&
            std::ranges::equal(mine.bytes_of(0, mine.size()), theirs.bytes_of(0, mine.size()));
   }
-  return std::ranges::all_of(mine.columns, [&](const Rows::Column& column) {
-    const Rows* const other = theirs.find_column(column.name, column.key, 0);
-    return other != nullptr && *other == column.rows;
-  });
+  std::size_t place = 0;
+  for (const Rows::Column& column : mine.columns) {
+    const Rows::Column* const other = detail::find_column(theirs.columns, column, place++);
+    if (other == nullptr || other->rows != column.rows) return false;
+  }
+  return true;
 }
 
 }  // namespace rankwise

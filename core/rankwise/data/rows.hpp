@@ -110,7 +110,7 @@ class Rows {
   std::vector<std::byte> bytes(std::int64_t index) const&&;
   /// The elements of all rows, one after another in one dimension. It keeps them alive.
   View elements() const;
-  /// A row of any type. A record becomes a Dict or a Tuple.
+  /// A row of any type. A record becomes the kind of dict or tuple that its keys call for.
   Object object(std::int64_t index) const;
 
   /// The columns of records, in order. Other rows have none.
@@ -141,13 +141,18 @@ class Rows {
 };
 
 struct Rows::Column {
-  /// What the name stands for. The numbers are part of the wire format.
+  /// What the name stands for. Only text and integers mix in one record. The numbers are part of
+  /// the wire format.
   enum class Key : std::uint8_t {
     text = 0,
     /// An integer key of a dict, in decimal digits.
     integer = 1,
     /// An index of a tuple. Then all columns have positions, "0", "1" and so on, in order.
     position = 2,
+    /// The name of an item of a named tuple. It matches the position that the column is in.
+    named_position = 3,
+    /// A text key that Python also reads as an attribute. It matches that text.
+    attribute = 4,
   };
 
   std::string name;

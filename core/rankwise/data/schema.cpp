@@ -1,6 +1,7 @@
 #include "rankwise/data/schema.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
@@ -50,20 +51,11 @@ Schema read_schema(Reader& in, std::size_t depth) {
   if (schema.type.form != Form::records) return schema;
   in.require(depth < limits::depth, "its records nest too deeply");
   for (std::size_t left = in.list_length(); left > 0; --left) {
-    const auto key = static_cast<Key>(in.count(static_cast<int>(Key::position)));
+    const auto key = static_cast<Key>(in.count(static_cast<int>(Key::attribute)));
     schema.columns.push_back({std::string(text_of(in.blob())), key, read_schema(in, depth + 1)});
   }
   check_names(in, schema);
   return schema;
-}
-
-// Columns match by name. They mostly come in the same order, so `likely` is tried first.
-const Schema* find_column(const Schema& schema, const Schema::Column& wanted, std::size_t likely) {
-  for (std::size_t tried = 0; tried < schema.columns.size(); ++tried) {
-    const Schema::Column& column = schema.columns[(likely + tried) % schema.columns.size()];
-    if (column.key == wanted.key && column.name == wanted.name) return &column.schema;
-  }
-  return nullptr;
 }
 
 std::optional<RowType> arrays_in(const Schema& schema) {
@@ -79,11 +71,17 @@ bool widen(Schema& schema, const Schema& other) {
     schema = {.type = {Form::objects}, .arrays = mine ? mine : theirs};
     return !mine || !theirs || mine == theirs;
   }
+  if (!schema.columns.empty() && !is_named(schema.columns.front().key) &&
+      is_named(other.columns.front().key)) {
+    // The named columns give the keys and the order, since Python reads them by position too.
+    const Schema unnamed = std::exchange(schema, other);
+    return widen(schema, unnamed);
+  }
   schema.tensors = schema.tensors || other.tensors;
   std::size_t place = 0;
   for (Schema::Column& column : schema.columns) {
-    const Schema* const theirs = find_column(other, column, place++);
-    if (theirs == nullptr || !widen(column.schema, *theirs)) return false;
+    const Schema::Column* const theirs = find_column(other.columns, column, place++);
+    if (theirs == nullptr || !widen(column.schema, theirs->schema)) return false;
   }
   return schema.type == other.type;
 }
@@ -122,10 +120,10 @@ std::string to_string(const Schema& schema) {
   std::string listed;
   for (const auto& [name, key, inner] : schema.columns) {
     if (!listed.empty()) listed += ", ";
-    if (key != Key::position) listed += concat(key == Key::text ? quote(name) : name, ": ");
+    if (key != Key::position) listed += concat(key == Key::integer ? name : quote(name), ": ");
     listed += to_string(inner);
   }
-  const bool is_tuple = schema.columns.front().key == Key::position;
+  const bool is_tuple = is_placed(schema.columns.front().key);
   return concat(is_tuple ? "(" : "{", printable(listed, 1000), is_tuple ? ")" : "}");
 }
 

@@ -1,10 +1,13 @@
 """Between nested Python values and the core's rows.
 
-An array gives rows of numbers. A list gives a row for each item, and a dict or tuple of these
-gives records.
+An array gives rows of numbers. A list gives a row for each item, and a dict, tuple or dataclass of
+these gives records.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from copy import copy as shallow_copy
+from dataclasses import is_dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +16,7 @@ import numpy as np
 from .. import _core
 from .._errors import InputError
 from .arrays import LISTS, as_numpy, is_array, is_tensor, one_of_each_type
+from .containers import closed, opened
 from .values import restore
 
 
@@ -28,29 +32,59 @@ def to_rows(name: str, values: Any, *, scalar_is_row: bool = False) -> _core.Row
 
 
 def _to_rows(path: str, values: Any, scalar_is_row: bool) -> _core.Rows:
-    # A DataLoader collates strings into a tuple, which is one column and not several.
-    is_tuple = isinstance(values, tuple) and len(values) > 0 and all(map(_has_rows, values))
-    columns = None
-    if is_tuple or isinstance(values, Mapping):
-        if not values:
-            raise InputError("invalid_argument", f"{path} is an empty dict. Give it an entry.")
-        columns = [
-            (
-                _checked_key(path, key),
-                _to_rows(f"{path}[{key!r}]", part, scalar_is_row),
+    container = opened(values)
+    if container is None or not _holds_columns(values, container[0]):
+        if not scalar_is_row and not _has_rows(values):
+            raise InputError(
+                "invalid_shape",
+                f"{path} is one {type(values).__name__}. Give a list or an array, with an entry "
+                "for each row, or leave it out.",
             )
-            for key, part in (enumerate(values) if is_tuple else values.items())
-        ]
-    elif not scalar_is_row and not _has_rows(values):
-        raise InputError(
-            "invalid_shape",
-            f"{path} is one {type(values).__name__}. Give a list or an array, with an entry for "
-            "each row.",
-        )
+        with _errors_in(path):
+            return _column(values)
+    form, parts = container
+    columns = _columns(path, form, parts, scalar_is_row)
+    with _errors_in(path):
+        return _core.Rows.of_columns(columns, form)
+
+
+@contextmanager
+def _errors_in(path: str) -> Iterator[None]:
     try:
-        return _column(values) if columns is None else _core.Rows.of_columns(columns, is_tuple)
+        yield
     except InputError as error:
         raise InputError(error.code, f"In {path}: {error}") from None
+
+
+def _holds_columns(container: Any, form: str) -> bool:
+    if not isinstance(container, tuple):
+        return True
+    # A DataLoader collates strings into a tuple, which is one column and not several.
+    if form == "tuple":
+        return len(container) > 0 and all(map(_has_rows, container))
+    given = [part for part in container if part is not None]
+    return len(given) > 0 and (
+        all(map(_has_rows, given)) or any(is_array(part) and _has_rows(part) for part in given)
+    )
+
+
+def _columns(
+    path: str, form: str, parts: Mapping[Any, Any], scalar_is_row: bool
+) -> list[tuple[object, _core.Rows]]:
+    if not parts:
+        kind = "dataclass" if form == "named_tuple" else "dict"
+        raise InputError("invalid_argument", f"{path} is an empty {kind}. Give it an entry.")
+    # A field that a class declares cannot be left out, so None there stands for None in each row.
+    unset = [key for key, part in parts.items() if part is None and form == "named_tuple"]
+    made = {
+        _checked_key(path, key): _to_rows(f"{path}[{key!r}]", part, scalar_is_row)
+        for key, part in parts.items()
+        if key not in unset or len(unset) == len(parts)
+    }
+    size = max(rows.size for rows in made.values())
+    return [
+        (key, made[key] if key in made else _core.Rows.of_objects([None] * size)) for key in parts
+    ]
 
 
 def _checked_key(path: str, key: object) -> object:
@@ -80,9 +114,9 @@ def _column(values: Any) -> _core.Rows:
 
 
 def _has_rows(values: Any) -> bool:
-    return isinstance(values, (*LISTS, Mapping)) or (
-        is_array(values) and getattr(values, "ndim", 1) > 0
-    )
+    if isinstance(values, (*LISTS, Mapping)):
+        return True
+    return getattr(values, "ndim", 1) > 0 if is_array(values) else is_dataclass(type(values))
 
 
 def collated_lists(batch: object) -> dict[int, object]:
@@ -99,11 +133,18 @@ def collated_lists(batch: object) -> dict[int, object]:
 
 def with_tuples(values: Any, lists: Mapping[int, object]) -> Any:
     """Those lists hold columns, so they become tuples."""
-    if id(values) in lists or isinstance(values, tuple):
-        return tuple(with_tuples(part, lists) for part in values)
-    if isinstance(values, Mapping):
-        return {key: with_tuples(part, lists) for key, part in values.items()}
-    return values
+    container = opened(tuple(values) if id(values) in lists else values)
+    if container is None:
+        return values
+    form, parts = container
+    changed = {key: with_tuples(part, lists) for key, part in parts.items()}
+    if isinstance(values, Mapping | list | tuple):
+        return closed(form, changed)
+    # A dataclass always holds columns, which a named tuple in its place might not.
+    twin = shallow_copy(values)
+    for name, part in changed.items():
+        object.__setattr__(twin, name, part)
+    return twin
 
 
 def from_rows(rows: _core.Rows, *, copy: bool = False) -> Any:
@@ -113,7 +154,7 @@ def from_rows(rows: _core.Rows, *, copy: bool = False) -> Any:
     if rows.form == "numbers":
         return arrays_of(rows, as_tensors=rows.are_tensors, copy=copy)
     columns = {key: from_rows(column, copy=copy) for key, column in rows.columns()}
-    return tuple(columns.values()) if rows.form == "tuple" else columns
+    return closed(rows.form, columns)
 
 
 def arrays_of(rows: _core.Rows, *, as_tensors: bool, copy: bool = False) -> Any:

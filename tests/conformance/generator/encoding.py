@@ -56,7 +56,8 @@ def object_of(node):
         case list():
             return count(8) + listed(*map(object_of, node))
     [(kind, items)] = node.items()
-    return count({"tuple": 9, "dict": 10}[kind]) + listed(*map(object_of, items))
+    tags = {"tuple": 9, "dict": 10, "named_tuple": 11, "named_dict": 12}
+    return count(tags[kind]) + listed(*map(object_of, items))
 
 
 def strings(*items):

@@ -19,6 +19,8 @@ EVERY_OBJECT = [
     [[], [None]],
     {"tuple": [1, "a"]},
     {"dict": ["b", 1, 2, {"tuple": []}]},
+    {"named_tuple": ["z", 1, "a", None]},
+    {"named_dict": ["z", [], "a", "b"]},
 ]
 
 
@@ -90,13 +92,76 @@ def records():
     )
 
 
+def named(form, **values):
+    return {form: [[name, ragged(rows)] for name, rows in values.items()]}
+
+
+def names():
+    for form in ("named_tuple", "named_dict"):
+        yield gathered(
+            f"a {form} keeps its names and their order, also for a rank that has none",
+            "ORDER-9",
+            [ragged([]), named(form, z=[1], a=[2]), named(form, z=[3], a=[4])],
+            named(form, z=[1, 3], a=[2, 4]),
+            [0, 1, 1],
+        )
+    yield gathered(
+        "a named tuple matches a tuple by position",
+        "ORDER-9",
+        [{"tuple": [[1], [2]]}, named("named_tuple", z=[3], a=[4]), {"tuple": [[5], [6]]}],
+        named("named_tuple", z=[1, 3, 5], a=[2, 4, 6]),
+        [1, 1, 1],
+    )
+    yield gathered(
+        "attributes match text keys, and give the order",
+        "ORDER-9",
+        [columns(("a", [2]), ("z", [1])), named("named_dict", z=[3], a=[4])],
+        named("named_dict", z=[1, 3], a=[2, 4]),
+        [1, 1],
+    )
+    mine = named("named_tuple", z=[1], a=[2])
+    for name, other in [
+        ("another name", named("named_tuple", z=[1], b=[2])),
+        ("another order", named("named_tuple", a=[2], z=[1])),
+        ("a dict", columns(("z", [1]), ("a", [2]))),
+        ("attributes", named("named_dict", z=[1], a=[2])),
+    ]:
+        conflict = gather([mine, other], error=error("type_conflict", 0, 1))
+        yield case(f"a named tuple against {name}", "ORDER-9", 2, conflict)
+    for form, key in [("named_tuple", 3), ("named_dict", 4)]:
+        schema = count(4) + listed(*(count(key) + text(name) + b"\0\4\0" for name in "za"))
+        stored = saved(1, {"x": count(1) + schema + count(1) + struct.pack("<2q", 5, 6)}, 2)
+        yield case(
+            f"a {form} in a snapshot",
+            "ORDER-9 SAVE-6",
+            1,
+            [new(size=1), batch(0, [0]), rows("collect", named(form, z=[5], a=[6]))],
+            call("evaluation.save", expect=stored),
+            call("evaluation.load", bytes=stored),
+            finish(expect=result([0], fields={"x": named(form, z=[5], a=[6])})),
+        )
+    for form, steps in [("named_tuple", ["(0)", "(1)"]), ("named_dict", ['["z"]', '["a"]'])]:
+        stored = {f"x{step}": rows_of([value]) for value, step in enumerate(steps)}
+        yield case(
+            f"a {form} goes on from format 1, which has no such names",
+            "ORDER-9 SAVE-7",
+            1,
+            new(),
+            call("evaluation.load_from_python", bytes=saved(1, stored, 1, sized=False)),
+            [batch(0, [1]), rows("collect", named(form, z=[5], a=[6]))],
+            finish(
+                expect=result([0, 1], fields={"x": named(form, z=[0, 5], a=[1, 6])}, sized=False)
+            ),
+        )
+
+
 def mixed():
     yield gathered(
         "every kind of object comes back as it was",
         "ORDER-8",
         [objects(*EVERY_OBJECT[:4]), objects(*EVERY_OBJECT[4:])],
         objects(*EVERY_OBJECT),
-        [4, 7],
+        [4, 9],
     )
     yield gathered(
         "objects take in text, bytes and arrays",
@@ -152,9 +217,10 @@ def mixed():
     )
 
 
-def saved(size, fields, version):
+def saved(size, fields, version, sized=True):
     """A whole pass over ids below `size`, with no metrics."""
-    head = text("") + count(1) + count(size) + count(0) * 2 + runs((0, size, [0])) + listed()
+    known = count(1) + count(size) if sized else count(0)
+    head = text("") + known + count(0) * 2 + runs((0, size, [0])) + listed()
     stored = (text(name) + fields[name] for name in sorted(fields, key=str.encode))
     return snapshot(2, head + listed(*stored), version).hex()
 
@@ -271,6 +337,7 @@ def format_1():
 
 def cases():
     yield from records()
+    yield from names()
     yield from mixed()
     yield from encodings()
     yield from format_1()

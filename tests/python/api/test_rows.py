@@ -127,6 +127,10 @@ def collected(rows, batch_size, world_size):
         (list(np.arange(4, dtype=np.int8)), np.arange(4, dtype=np.int8)),
         ([torch.tensor(1.0), 0.0, 0.0, 0.0], [torch.tensor(1.0), 0.0, 0.0, 0.0]),
         ([np.ones(1, np.float32), torch.ones(2)], [torch.ones(1), torch.ones(2)]),
+        (
+            [np.ones(1, np.float32), torch.ones(2), None, np.ones(3, np.float32)],
+            [torch.ones(1), torch.ones(2), None, torch.ones(3)],
+        ),
     ],
 )
 @pytest.mark.parametrize(("batch_size", "world_size"), [(4, 1), (2, 1), (2, 2), (1, 4)])
@@ -136,7 +140,8 @@ def test_a_list_comes_back_the_same_however_it_is_batched(rows, expected, batch_
 
 def test_no_mix_of_kinds_depends_on_its_batches():
     kinds = [None, 1, 0.5, "a", b"b", [1], {"k": torch.ones(1)}, np.float64(2), np.int32(3)]
-    kinds += [np.array(1.5), np.ones(2, int), np.ones(1, bool), torch.tensor(4), torch.ones(2)]
+    kinds += [np.array(1.5), np.ones(2, int), np.ones(1, bool), np.ones(1, np.float32)]
+    kinds += [torch.tensor(4), torch.ones(2)]
     draw = random.Random(7)
     conflicts = 0
     for _ in range(300):

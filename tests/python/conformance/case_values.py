@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import namedtuple
 
 import numpy as np
 import torch
@@ -36,6 +37,27 @@ def dense(node):
     return values if values.size else values.astype(np.int64)
 
 
+class WithAttributes(dict):
+    def __getattr__(self, name):
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+def named(form, parts):
+    return namedtuple("Named", parts)(**parts) if form == "named_tuple" else WithAttributes(parts)
+
+
+def named_parts(value):
+    """The form and the parts of a container whose parts are all attributes too, or None."""
+    if hasattr(value, "_fields"):
+        return "named_tuple", [(name, getattr(value, name)) for name in value._fields]
+    if isinstance(value, dict) and type(value) is not dict:
+        return "named_dict", [(name, getattr(value, name)) for name in value]
+    return None
+
+
 def object_of(node):
     match node:
         case list():
@@ -50,6 +72,8 @@ def object_of(node):
             return tuple(object_of(items))
         case {"dict": items}:
             return dict(zip(object_of(items[::2]), object_of(items[1::2]), strict=True))
+        case {"named_tuple": items} | {"named_dict": items}:
+            return named(*node, object_of({"dict": items}))
     return node
 
 
@@ -66,6 +90,8 @@ def rows(node):
         return list(map(object_of, node["objects"]))
     if "columns" in node:
         return {key: rows(column) for key, column in node["columns"]}
+    for form in node.keys() & {"named_tuple", "named_dict"}:
+        return named(form, rows({"columns": node[form]}))
     if "tuple" in node:
         return tuple(map(rows, node["tuple"]))
     return [array({"dtype": node["dtype"], "data": row}) for row in node["rows"]]
@@ -102,6 +128,8 @@ def of_array(values):
 
 
 def of_object(value):
+    if found := named_parts(value):
+        return {found[0]: of_object([item for pair in found[1] for item in pair])}
     match value:
         case list():
             return list(map(of_object, value))
@@ -119,6 +147,8 @@ def of_object(value):
 
 
 def of_rows(items):
+    if found := named_parts(items):
+        return {found[0]: [[name, of_rows(column)] for name, column in found[1]]}
     if isinstance(items, dict):
         return {"columns": [[key, of_rows(column)] for key, column in items.items()]}
     if isinstance(items, tuple):

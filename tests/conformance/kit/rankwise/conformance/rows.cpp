@@ -31,13 +31,17 @@ Object parse_object(const Node& node) {
     return {Object::Array(parse_array(*array))};
   if (const std::optional<Node> items = node.find("tuple"))
     return {Object::Tuple{parse_objects(*items)}};
+  if (const std::optional<Node> items = node.find("named_tuple"))
+    return {Object::NamedTuple{parse_objects(*items)}};
+  if (const std::optional<Node> items = node.find("named_dict"))
+    return {Object::NamedDict{parse_objects(*items)}};
   return {Object::Dict{parse_objects(node["dict"])}};
 }
 
-std::vector<Rows::Column> parse_columns(const Node& list, bool is_tuple) {
+std::vector<Rows::Column> parse_columns(const Node& list, Key key) {
   std::vector<Rows::Column> columns;
   for (const Node& item : list.items()) {
-    if (is_tuple) {
+    if (key == Key::position) {
       columns.push_back({std::to_string(columns.size()), parse_rows(item), Key::position});
       continue;
     }
@@ -45,7 +49,7 @@ std::vector<Rows::Column> parse_columns(const Node& list, bool is_tuple) {
     if (pair.size() != 2) item.reject("a column is a name and rows");
     const bool is_text = pair[0].json().is_string();
     columns.push_back({is_text ? pair[0].text() : std::to_string(pair[0].integer()),
-                       parse_rows(pair[1]), is_text ? Key::text : Key::integer});
+                       parse_rows(pair[1]), is_text ? key : Key::integer});
   }
   return columns;
 }
@@ -58,6 +62,12 @@ struct ObjectToJson {
   Json operator()(const Object::Array& array) const { return {{"array", to_json(array.values())}}; }
   Json operator()(const Object::Tuple& tuple) const { return {{"tuple", (*this)(tuple.items)}}; }
   Json operator()(const Object::Dict& dict) const { return {{"dict", (*this)(dict.items)}}; }
+  Json operator()(const Object::NamedTuple& tuple) const {
+    return {{"named_tuple", (*this)(tuple.items)}};
+  }
+  Json operator()(const Object::NamedDict& dict) const {
+    return {{"named_dict", (*this)(dict.items)}};
+  }
   Json operator()(const Object::List& items) const {
     Json json = Json::array();
     for (const Object& item : items) json.push_back(std::visit(*this, item.value));
@@ -70,6 +80,9 @@ Json records_to_json(const Rows& rows) {
   for (const auto& [name, inner, key] : rows.columns()) {
     if (key == Key::position) {
       json["tuple"].push_back(to_json(inner));
+    } else if (key == Key::named_position || key == Key::attribute) {
+      json[key == Key::attribute ? "named_dict" : "named_tuple"].push_back(
+          Json::array({name, to_json(inner)}));
     } else {
       json["columns"].push_back(
           Json::array({key == Key::text ? Json(name) : Json::parse(name), to_json(inner)}));
@@ -90,9 +103,13 @@ Rows parse_rows(const Node& node) {
   } else if (const std::optional<Node> objects = node.find("objects")) {
     for (const Object& object : parse_objects(*objects)) rows.push_object(object);
   } else if (const std::optional<Node> named = node.find("columns")) {
-    rows = Rows::records(parse_columns(*named, /*is_tuple=*/false));
+    rows = Rows::records(parse_columns(*named, Key::text));
   } else if (const std::optional<Node> placed = node.find("tuple")) {
-    rows = Rows::records(parse_columns(*placed, /*is_tuple=*/true));
+    rows = Rows::records(parse_columns(*placed, Key::position));
+  } else if (const std::optional<Node> items = node.find("named_tuple")) {
+    rows = Rows::records(parse_columns(*items, Key::named_position));
+  } else if (const std::optional<Node> attributes = node.find("named_dict")) {
+    rows = Rows::records(parse_columns(*attributes, Key::attribute));
   } else {
     for (const Node& row : node["rows"].items()) rows.push_back(parse_row(row, node["dtype"]));
   }
