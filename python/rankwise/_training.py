@@ -205,4 +205,13 @@ class StepCheck:
         ]
 
     def _move(self, value: Any) -> Any:
-        return value.to(self._device) if self._device is not None and is_tensor(value) else value
+        if self._device is None or not is_tensor(value):
+            return value
+        import torch
+
+        to_cuda = torch.device(self._device).type == "cuda"
+        if to_cuda and value.is_cpu and value.layout == torch.strided:
+            # A blocking copy, or one from pageable memory, would wait for the stream with no
+            # deadline. Not pin_memory(): the caller may overwrite a tensor that is pinned already.
+            value = torch.empty_like(value, device="cpu", pin_memory=True).copy_(value)
+        return value.to(self._device, non_blocking=to_cuda)

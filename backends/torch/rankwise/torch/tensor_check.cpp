@@ -2,6 +2,8 @@
 
 #include <span>
 
+#include <ATen/ops/empty_like.h>
+
 #include "rankwise/base/text.hpp"
 
 namespace rankwise {
@@ -71,7 +73,9 @@ void TensorCheck::run(const CallOptions& options) {
   for (const auto& [tensor, squeeze] : changes_) {
     at::Tensor source = squeeze ? tensor->squeeze(-1) : *tensor;
     // A blocking copy, or one from pageable memory, would wait for the stream with no deadline.
-    if (source.is_cpu() && device_.is_cuda()) source = source.pin_memory();
+    // Not pin_memory(): the caller may overwrite a tensor that is pinned already.
+    if (device_.is_cuda() && source.is_cpu() && source.layout() == at::kStrided)
+      source = at::empty_like(source, source.options().pinned_memory(true)).copy_(source);
     moved.push_back(source.to(device_, source.scalar_type(), /*non_blocking=*/device_.is_cuda()));
   }
   for (std::size_t i = 0; i < moved.size(); ++i) *changes_[i].tensor = std::move(moved[i]);
