@@ -1,11 +1,9 @@
 // bench_gloo log, or bench_gloo stream BATCH, under torchrun.
-#include "rankwise/torch/gloo.hpp"
-
 #include <ATen/ops/zeros.h>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/distributed/c10d/Store.hpp>
 
 #include "rankwise/torch.hpp"
-#include "rankwise/torch/launcher.hpp"
 
 #include "log_step.hpp"
 #include "measure.hpp"
@@ -64,12 +62,12 @@ void stream(const rankwise::Group& group, std::int64_t batch_size) {
 
 int main(int argc, char** argv) {
   return bench::run([&] {
-    const auto [store, rank, size] = rankwise::detail::launcher_rendezvous(timeout);
-    const rankwise::Group group = rankwise::from_store(store, rank, size, {.timeout = timeout});
+    const rankwise::Group group = rankwise::from_launcher({.timeout = timeout});
     if (argc > 2 && std::string_view(argv[1]) == "stream") {
       stream(group, std::stoll(argv[2]));
     } else {
-      log_steps(group, *rankwise::detail::connect_gloo(store, rank, size, timeout));
+      const auto store = rankwise::launcher_store(timeout);
+      log_steps(group, *rankwise::connect_gloo(store, group.rank(), group.size(), timeout));
     }
     group.all(true);
   });

@@ -5,10 +5,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(rankwise_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/errors.cpp src/evaluation.cpp src/group.cpp src/metrics.cpp src/module.cpp src/objects.cpp
-  src/padding.cpp src/plan.cpp src/rows.cpp src/training.cpp src/values.cpp)
+  src/padding.cpp src/plan.cpp src/rendezvous.cpp src/rows.cpp src/training.cpp src/values.cpp)
 rankwise_warnings(rankwise_python)
-target_include_directories(rankwise_python PRIVATE ${PROJECT_SOURCE_DIR}/backends/common)
-target_link_libraries(rankwise_python PRIVATE rankwise::sim)
+target_link_libraries(rankwise_python PRIVATE rankwise::sim rankwise_rendezvous)
 if(LINUX)
   # A trainer may load another copy of the core, which must not mix with this one.
   target_link_options(rankwise_python PRIVATE LINKER:--exclude-libs,ALL)

@@ -62,6 +62,9 @@ rankwise_test_program(training_tests
   SOURCES training/backlog_test.cpp training/training_test.cpp
   SUITES backlog step_checks lockstep early_stopping)
 
+rankwise_test_program(rendezvous_tests
+  SOURCES rendezvous/rendezvous_test.cpp LIBRARIES rankwise_rendezvous SUITES rendezvous roll_call)
+
 if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(fault_simulation ${long_runs}
     SOURCES faults/checker.cpp faults/play.cpp faults/schedule.cpp faults/simulation_test.cpp

@@ -43,6 +43,15 @@ target_link_libraries(faulty_rank PRIVATE rankwise::torch)
 
 rankwise_pytest(real_faults faults RANKWISE_FAULTY_RANK=$<TARGET_FILE:faulty_rank>)
 
+if(RANKWISE_PYTHON)
+  add_executable(mixed_rank torch/mixed_rank.cpp)
+  rankwise_warnings(mixed_rank)
+  rankwise_host_headers(mixed_rank nlohmann/json.hpp)
+  target_link_libraries(mixed_rank PRIVATE rankwise::torch)
+  rankwise_pytest(mixed_group torch
+    RANKWISE_MIXED_RANK=$<TARGET_FILE:mixed_rank> PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
 if(NOT RANKWISE_EXAMPLES)
   return()
 endif()

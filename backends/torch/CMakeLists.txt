@@ -1,12 +1,12 @@
 add_library(rankwise_torch
   rankwise/torch/gloo.cpp
   rankwise/torch/launcher.cpp
-  rankwise/torch/roll_call.cpp
   rankwise/torch/tensor.cpp
   rankwise/torch/tensor_check.cpp
   rankwise/torch/transport.cpp
+  $<TARGET_OBJECTS:rankwise_rendezvous>
 )
-rankwise_library(torch PRIVATE gloo.hpp gloo_declarations.hpp launcher.hpp roll_call.hpp)
+rankwise_library(torch)
 target_include_directories(rankwise_torch PRIVATE ../common)
 target_link_libraries(rankwise_torch PUBLIC rankwise::core torch PRIVATE Threads::Threads)
 

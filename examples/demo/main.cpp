@@ -8,7 +8,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "rankwise/torch/group.hpp"
+#include "rankwise/torch.hpp"
 
 #include "evaluate.hpp"
 #include "print.hpp"

@@ -15,6 +15,8 @@
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <unistd.h>
 
+#include "rankwise/torch.hpp"
+
 // The launching process has one thread, and so has each child while it sets itself up.
 // NOLINTBEGIN(concurrency-mt-unsafe)
 namespace example {
@@ -112,8 +114,12 @@ class Job {
 }  // namespace
 
 int run_processes(int world_size, const Program& program) {
-  if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr)
-    return run_rank(program, rankwise::detail::launcher_rendezvous(std::chrono::minutes(10)));
+  if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr) {
+    // This also checks that the two variables are set, and are numbers.
+    const auto store = rankwise::launcher_store(std::chrono::minutes(10));
+    return run_rank(program,
+                    {store, std::stoi(std::getenv("RANK")), std::stoi(std::getenv("WORLD_SIZE"))});
+  }
 
   std::cout.flush();
   Job job;

@@ -2,12 +2,16 @@
 
 #include <functional>
 
-#include "rankwise/torch/launcher.hpp"
+#include <torch/csrc/distributed/c10d/Store.hpp>
 
 namespace example {
 
 /// A rank, the number of ranks, and the store where they meet.
-using Place = rankwise::detail::Rendezvous;
+struct Place {
+  c10::intrusive_ptr<c10d::Store> store;
+  int rank;
+  int size;
+};
 
 /// Under torchrun, runs `program` as this process's rank. Otherwise runs it as each of `world_size`
 /// new processes, which talk over loopback, and ends them all if one fails or this process is told

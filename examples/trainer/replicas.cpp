@@ -14,8 +14,7 @@
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 #endif
 
-// Not every LibTorch has the headers for making a Gloo group, so this borrows rankwise's way round.
-#include "rankwise/torch/gloo.hpp"
+#include "rankwise/torch.hpp"
 
 namespace trainer {
 
@@ -38,7 +37,7 @@ Replicas::Replicas(const example::Place& place, std::chrono::milliseconds timeou
   }
 #endif
   at::set_num_threads(1);  // The ranks share the cores.
-  backend_ = rankwise::detail::connect_gloo(store, place.rank, place.size, timeout);
+  backend_ = rankwise::connect_gloo(store, place.rank, place.size, timeout);
 }
 
 Replicas::~Replicas() {

@@ -3,6 +3,7 @@ The binding of the C++ core. Its stub is generated: build rankwise_python_stub.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+import datetime
 from typing import Any, overload
 
 import rankwise._types
@@ -115,6 +116,21 @@ def interrupt(thread: int) -> None:
 
 def leak(object: object) -> None:
     """Keeps an object from being destroyed, even at exit."""
+
+class RollCall:
+    pass
+
+def join_group(store: object, rank: int, size: int, timeout: float, connect: Callable[[str], object]) -> tuple[object, RollCall]:
+    """
+    Collective. Returns connect(prefix), once all ranks have come, and the roll call.
+    """
+
+def join_borrowed_group(store: object, rank: int, size: int) -> RollCall: ...
+
+def run_all_gather(start: Callable[[datetime.timedelta | float], object], close: Callable[[], None], on_device: bool, timeout: float, roll_call: RollCall) -> None:
+    """
+    Waits for the Work that start(timeout) returns. Calls close() before it raises.
+    """
 
 class Recorder:
     """

@@ -28,6 +28,7 @@ void bind_values(nb::module_& module);
 void bind_rows(nb::module_& module);
 void bind_padding(nb::module_& module);
 void bind_group(nb::module_& module);
+void bind_rendezvous(nb::module_& module);
 void bind_metrics(nb::module_& module);
 void bind_plan(nb::module_& module);
 void bind_evaluation(nb::module_& module);

@@ -1,7 +1,8 @@
 // Runs as each of four real processes, under torchrun.
+#include <torch/csrc/distributed/c10d/Store.hpp>
+
 #include "rankwise/conformance.hpp"
 #include "rankwise/torch.hpp"
-#include "rankwise/torch/launcher.hpp"
 
 namespace rankwise::conformance {
 
@@ -9,7 +10,7 @@ BOOST_AUTO_TEST_SUITE(conformance_gloo)
 
 BOOST_AUTO_TEST_CASE(gloo_passes_every_case) {
   const Group world = from_launcher();
-  const auto store = detail::launcher_rendezvous(world.options().timeout).store;
+  const auto store = launcher_store(world.options().timeout);
   const auto connect = [&](int world_size, const GroupOptions& options) -> std::optional<Group> {
     if (world.rank() >= world_size) return std::nullopt;
     return from_store(store, world.rank(), world_size, options);

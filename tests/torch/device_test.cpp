@@ -123,7 +123,7 @@ BOOST_AUTO_TEST_CASE(an_exchange_on_a_device_is_polled_and_not_waited_for) {
   const auto backend = c10::make_intrusive<LonelyBackend>();
   const Group group = borrow_torch(backend, at::kMeta, {.timeout = std::chrono::milliseconds(50)});
   check_throws<TransportError>([&] { group.any(true); }, ErrorCode::transport_failed,
-                               {"the deadline passed"});
+                               {"The deadline passed"});
   BOOST_TEST(backend->given.is_meta());
   BOOST_TEST(!backend->work->waited_for);
 }

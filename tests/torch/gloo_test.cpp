@@ -1,6 +1,4 @@
 // Runs as each of three real processes, under torchrun.
-#include "rankwise/torch/gloo.hpp"
-
 #include <atomic>
 #include <string>
 
@@ -11,7 +9,6 @@
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
 #include "rankwise/torch.hpp"
-#include "rankwise/torch/launcher.hpp"
 
 #include "support/checks.hpp"
 
@@ -29,9 +26,8 @@ struct Trainer {
 
   Trainer() {
     const auto store = c10::make_intrusive<c10d::PrefixStore>(
-        boost::unit_test::framework::current_test_case().p_name,
-        detail::launcher_rendezvous(timeout).store);
-    backend = detail::connect_gloo(store, rank, 3, timeout);
+        boost::unit_test::framework::current_test_case().p_name, launcher_store(timeout));
+    backend = connect_gloo(store, rank, 3, timeout);
     process_group = c10::make_intrusive<c10d::ProcessGroup>(store, rank, 3);
     // In the order that PyTorch itself lists them for Gloo.
     for (const c10::DeviceType device : {at::kCUDA, at::kCPU}) {

@@ -111,6 +111,14 @@ def test_a_rank_that_never_joins_is_named():
     assert launching.launch(2, losing_rank_1, "stalls", dying=[1]) == [("rank_absent", [1]), None]
 
 
+def output_of(script):
+    command = [sys.executable, "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=launching.DEADLINE)
+    assert done.returncode == 0, done.stderr
+    assert "Traceback" not in done.stderr
+    return done.stdout.split()
+
+
 WAITING_FOR_EVER = """
 import os, signal, threading
 import rankwise as rw
@@ -141,9 +149,7 @@ print(interrupted(lambda: groups[0].any(True)), groups[0].closed)
 
 
 def test_ctrl_c_ends_a_wait_and_the_process():
-    command = [sys.executable, "-c", WAITING_FOR_EVER]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=launching.DEADLINE)
-    assert (done.returncode, done.stdout.split()) == (0, ["True"] * 3), done.stderr
+    assert output_of(WAITING_FOR_EVER) == ["True"] * 3
 
 
 def collect_garbage(_worker):
@@ -161,3 +167,80 @@ def forking_beside_a_dropped_group():
 
 def test_a_forked_worker_may_collect_a_dropped_group():
     assert launching.launch(2, forking_beside_a_dropped_group) == [[0, 1, 2]] * 2
+
+
+STOPPED_STORE = """
+import os, signal, socket, sys, threading, time
+import rankwise as rw
+from torch.distributed import TCPStore
+
+listener = socket.create_server(("127.0.0.1", 0))
+port = listener.getsockname()[1]
+if (host := os.fork()) == 0:
+    signal.alarm(300)
+    server = TCPStore("127.0.0.1", port, is_master=True, master_listen_fd=listener.detach())
+    signal.pause()
+listener.close()
+
+class KillsHostDuringFinalisation:
+    def __del__(self, host=host, kill=os.kill, sleep=time.sleep):
+        kill(host, 9)  # The requests that are stuck in the store now return.
+        sleep(1)
+
+sys.last_to_go = KillsHostDuringFinalisation()
+store = TCPStore("127.0.0.1", port)
+os.kill(host, signal.SIGSTOP)
+os.waitpid(host, os.WUNTRACED)
+try:
+    rw.Group.from_store(store, 0, 2, timeout=1)
+except rw.TransportError as error:
+    print(error.code, "store did not answer" in str(error))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    rw.Group.from_store(store, 0, 2, timeout=3600)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_a_stopped_store_holds_up_neither_the_deadline_nor_ctrl_c_nor_the_exit():
+    assert output_of(STOPPED_STORE) == ["transport_failed", "True", "interrupted"]
+
+
+EXITING = """
+import atexit, sys, threading, time
+atexit.register(lambda: print(rw.Group.from_store(store, 0, 1).all(True)))  # After rankwise's own.
+
+import rankwise as rw
+from torch.distributed import HashStore
+
+store, groups = HashStore(), {}
+
+def connect(rank, size):
+    groups[rank] = rw.Group.from_store(store, rank, size, timeout=3600)
+
+other = threading.Thread(target=connect, args=[1, 2])
+other.start()
+connect(0, 2)
+other.join()
+rw._core.leak(groups[1])
+threading.Thread(target=groups[0].any, args=[True], daemon=True).start()
+threading.Thread(target=connect, args=[2, 3], daemon=True).start()
+time.sleep(1)
+
+class SlowsFinalisation:
+    def __del__(self, sleep=time.sleep):
+        sleep(1)  # Both threads wake meanwhile.
+
+sys.last_to_go = SlowsFinalisation()
+"""
+
+
+def test_the_interpreter_exits_while_threads_wait_and_its_exit_handlers_can_make_groups():
+    assert output_of(EXITING) == ["True"]
+
+
+def test_what_is_no_store_is_refused():
+    assert outcome(lambda: rw.Group.from_store(None, 0, 1)) == ("invalid_argument", [])

@@ -1,9 +1,9 @@
 // The only file that needs Gloo's declarations.
-#include "rankwise/torch/gloo.hpp"
-
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
-namespace rankwise::detail {
+#include "rankwise/torch/group.hpp"
+
+namespace rankwise {
 
 c10::intrusive_ptr<c10d::Backend> connect_gloo(const c10::intrusive_ptr<c10d::Store>& store,
                                                int rank, int size,
@@ -12,4 +12,4 @@ c10::intrusive_ptr<c10d::Backend> connect_gloo(const c10::intrusive_ptr<c10d::St
       store, rank, size, c10d::ProcessGroupGloo::Options::create_default(timeout));
 }
 
-}  // namespace rankwise::detail
+}  // namespace rankwise

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+
 #include <c10/core/Device.h>
 #include <c10/util/intrusive_ptr.h>
 
@@ -35,5 +37,16 @@ Group borrow_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
 /// Exchanges on `device`. A bare backend has no store, so its errors cannot name an absent rank.
 Group borrow_torch(const c10::intrusive_ptr<c10d::Backend>& backend, c10::Device device,
                    const GroupOptions& options = {});
+
+// These two are for a C++ trainer's own process group, and make no rankwise group.
+
+/// The store of the launcher that from_launcher() uses. Rank 0 serves it if the launcher does not.
+c10::intrusive_ptr<c10d::Store> launcher_store(std::chrono::milliseconds timeout);
+/// Collective. A ProcessGroupGloo, whose own header does not compile in a LibTorch that leaves out
+/// Gloo's. It connects over the interfaces in GLOO_SOCKET_IFNAME, or else over the host name's.
+/// Give each backend a store with a prefix of its own.
+c10::intrusive_ptr<c10d::Backend> connect_gloo(const c10::intrusive_ptr<c10d::Store>& store,
+                                               int rank, int size,
+                                               std::chrono::milliseconds timeout);
 
 }  // namespace rankwise

@@ -1,5 +1,3 @@
-#include "rankwise/torch/launcher.hpp"
-
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
@@ -92,22 +90,22 @@ c10::intrusive_ptr<c10d::Store> join_store(const std::string& host, std::uint16_
 
 }  // namespace
 
-detail::Rendezvous detail::launcher_rendezvous(std::chrono::milliseconds timeout) {
+c10::intrusive_ptr<c10d::Store> launcher_store(std::chrono::milliseconds timeout) {
   const auto rank = required_number<int>("RANK");
   const auto size = required_number<int>("WORLD_SIZE");
   const auto port = required_number<std::uint16_t>("MASTER_PORT");
   detail::check_rank(rank, size);
   // The agent's store outlives a restart, along with the keys of the attempt that failed.
-  const auto store = c10::make_intrusive<c10d::PrefixStore>(
+  return c10::make_intrusive<c10d::PrefixStore>(
       concat("attempt ", variable("TORCHELASTIC_RESTART_COUNT")),
       join_store(std::string(required("MASTER_ADDR")), port, rank, timeout));
-  return {store, rank, size};
 }
 
 Group from_launcher(const GroupOptions& options) {
   detail::check(options);
-  const auto [store, rank, size] = detail::launcher_rendezvous(options.timeout);
-  return from_store(store, rank, size, options);
+  const auto store = launcher_store(options.timeout);
+  return from_store(store, required_number<int>("RANK"), required_number<int>("WORLD_SIZE"),
+                    options);
 }
 
 }  // namespace rankwise

@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -10,47 +12,42 @@
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
 
-#include "rankwise/backends/connecting.hpp"
-#include "rankwise/backends/polling.hpp"
+#include "rankwise/backends/all_gather.hpp"
+#include "rankwise/backends/rendezvous.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
-#include "rankwise/torch/gloo.hpp"
 #include "rankwise/torch/group.hpp"
-#include "rankwise/torch/roll_call.hpp"
 
 namespace rankwise {
 namespace {
 
-using detail::Clock;
 using detail::concat;
 using detail::RollCall;
 using StorePointer = c10::intrusive_ptr<c10d::Store>;
 
-// c10 appends a backtrace, and Gloo some lines of advice.
-std::string first_line(const std::exception& error) {
-  const std::string_view text = error.what();
-  return std::string(text.substr(0, text.find('\n')));
-}
+class C10dStore final : public detail::Store {
+ public:
+  explicit C10dStore(const StorePointer& store) : given_(store), connection_(store) {}
 
-[[noreturn]] void raise_failure(const std::exception& error, RollCall* roll_call,
-                                Clock::time_point deadline) {
-  const std::string cause = concat(" c10d says: ", first_line(error));
-  const auto absent = roll_call != nullptr ? roll_call->find_absent(deadline) : std::nullopt;
-  if (absent && !absent->empty()) {
-    throw TransportError(
-        ErrorCode::rank_absent,
-        concat(detail::list_ranks(*absent),
-               " died, stalled or skipped the call. See the log there, or raise the "
-               "timeout if it was only slow.",
-               cause),
-        *absent);
+  void use_own_connection() override { connection_ = given_->clone(); }
+  void set(const std::string& key, const std::string& value) override {
+    connection_->set(key, value);
   }
-  throw TransportError(
-      ErrorCode::transport_failed,
-      concat(absent ? "every rank reached the call, so the network failed or one came too late."
-                    : "which rank is at fault is unknown, since no store could tell.",
-             " See the other ranks' logs.", cause));
-}
+  std::int64_t add(const std::string& key, std::int64_t amount) override {
+    return connection_->add(key, amount);
+  }
+  bool has_all(const std::vector<std::string>& keys) override { return connection_->check(keys); }
+  std::vector<std::string> get(const std::vector<std::string>& keys) override {
+    std::vector<std::string> values;
+    for (const auto& value : connection_->multiGet(keys))
+      values.emplace_back(value.begin(), value.end());
+    return values;
+  }
+
+ private:
+  StorePointer given_;  // It may own the server, which its clone does not keep running.
+  StorePointer connection_;
+};
 
 // The first bytes of `memory`, which grows to the largest exchange so far.
 at::Tensor cut(at::Tensor& memory, std::int64_t size, const at::TensorOptions& options) {
@@ -60,10 +57,10 @@ at::Tensor cut(at::Tensor& memory, std::int64_t size, const at::TensorOptions& o
   return memory.narrow(0, 0, size);
 }
 
-class C10dTransport final : public Transport {
+class C10dTransport final : public Transport, private detail::AllGather {
  public:
   C10dTransport(c10::intrusive_ptr<c10d::Backend> backend, c10::Device device,
-                std::unique_ptr<RollCall> roll_call)
+                std::optional<RollCall> roll_call)
       : rank_(backend->getRank()),
         size_(backend->getSize()),
         backend_(std::move(backend)),
@@ -73,51 +70,47 @@ class C10dTransport final : public Transport {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
-  detail::ByteSpan all_gather(detail::ByteSpan mine, std::chrono::milliseconds timeout) override {
-    const Clock::time_point deadline = Clock::now() + timeout;
-    c10::intrusive_ptr<c10d::Work> work;
-    if (roll_call_) roll_call_->enter_exchange();
-    try {
-      const at::Tensor host =
-          cut(my_memory_, std::ssize(mine), at::dtype(at::kByte).pinned_memory(device_.is_cuda()));
-      std::memcpy(host.mutable_data_ptr(), mine.data(), mine.size());
-      // A blocking copy would wait, with no deadline, for all that is on the stream.
-      std::vector<at::Tensor> inputs{host.to(device_, at::kByte, /*non_blocking=*/true)};
-      const at::Tensor all = cut(memory_, size_ * std::ssize(mine), inputs.front().options())
-                                 .view({size_, std::ssize(mine)});
-      std::vector<std::vector<at::Tensor>> outputs{all.unbind()};
-
-      work = backend_->allgather(outputs, inputs, {.timeout = timeout});
-      if (device_.is_cpu()) {
-        // Gloo applies the option to each of its steps, so the wait needs a limit too.
-        work->wait(timeout + std::chrono::milliseconds(50));
-      } else {
-        // On NCCL a wait that expires aborts the communicator, and one without a limit does not
-        // block the host at all. The trainer's watchdog, with the group's own timeout, still
-        // applies.
-        if (!detail::poll_until(deadline, [&] { return work->isCompleted(); }))
-          throw std::runtime_error("the deadline passed");
-        work->wait();
-      }
-      reply_ = all.cpu();
-    } catch (const std::exception& error) {
-      // Closing a private group's connections frees the ranks that still wait on this one.
-      if (!work || work->isCompleted()) {
-        work.reset();
-        backend_.reset();
-      }
-      raise_failure(error, roll_call_.get(), deadline);
-    }
-    if (roll_call_) roll_call_->leave_exchange();
+  std::span<const std::byte> all_gather(std::span<const std::byte> mine,
+                                        std::chrono::milliseconds timeout) override {
+    mine_ = mine;
+    detail::run_all_gather(*this, timeout, roll_call_ ? &*roll_call_ : nullptr);
+    work_.reset();
+    reply_ = reply_.cpu();
     return {static_cast<const std::byte*>(reply_.const_data_ptr()), reply_.nbytes()};
   }
 
  private:
+  bool on_device() const override { return !device_.is_cpu(); }
+
+  void start(std::chrono::milliseconds timeout) override {
+    const at::Tensor host =
+        cut(my_memory_, std::ssize(mine_), at::dtype(at::kByte).pinned_memory(device_.is_cuda()));
+    std::memcpy(host.mutable_data_ptr(), mine_.data(), mine_.size());
+    // A blocking copy would wait, with no deadline, for all that is on the stream.
+    std::vector<at::Tensor> inputs{host.to(device_, at::kByte, /*non_blocking=*/true)};
+    reply_ = cut(memory_, size_ * std::ssize(mine_), inputs.front().options())
+                 .view({size_, std::ssize(mine_)});
+    std::vector<std::vector<at::Tensor>> outputs{reply_.unbind()};
+    work_ = backend_->allgather(outputs, inputs, {.timeout = timeout});
+  }
+
+  bool is_completed() override { return work_->isCompleted(); }
+  void wait(std::chrono::milliseconds limit) override { work_->wait(limit); }
+
+  void close() override {
+    // Destroying the backend would wait for pending work.
+    const bool pending = work_ && !work_->isCompleted();
+    work_.reset();
+    if (!pending) backend_.reset();
+  }
+
   int rank_;
   int size_;
   c10::intrusive_ptr<c10d::Backend> backend_;
   c10::Device device_;
-  std::unique_ptr<RollCall> roll_call_;
+  std::optional<RollCall> roll_call_;
+  std::span<const std::byte> mine_;
+  c10::intrusive_ptr<c10d::Work> work_;
   // Tensors own the memory, since work that timed out may still touch it.
   at::Tensor my_memory_;
   at::Tensor memory_;
@@ -129,12 +122,6 @@ void require_given(const c10::intrusive_ptr<T>& pointer, std::string_view what) 
   if (pointer) return;
   throw InputError(ErrorCode::invalid_argument,
                    concat("The ", what, " is null. Pass the trainer's, or use from_launcher()."));
-}
-
-// Each rank counts its groups of each size on this store, so all give the nth the same prefix.
-StorePointer next_private_store(const StorePointer& store, int rank, int size) {
-  const std::int64_t number = store->add(concat("rankwise/", size, "/made by ", rank), 1);
-  return c10::make_intrusive<c10d::PrefixStore>(concat("rankwise/", size, "/", number), store);
 }
 
 c10::Device exchange_device(const c10d::ProcessGroup& group) {
@@ -155,18 +142,13 @@ Group from_store(const StorePointer& store, int rank, int size, const GroupOptio
   require_given(store, "store");
   detail::check_rank(rank, size);
   detail::check(options);
-  const Clock::time_point deadline = Clock::now() + options.timeout;
-  std::unique_ptr<RollCall> roll_call;
   c10::intrusive_ptr<c10d::Backend> gloo;
-  try {
-    const StorePointer ours = next_private_store(store, rank, size);
-    roll_call = std::make_unique<RollCall>(ours, rank, size);
-    roll_call->enter_exchange();
-    gloo = detail::connect_gloo(ours, rank, size, options.timeout);
-    roll_call->leave_exchange();
-  } catch (const std::exception& error) {
-    detail::while_making_group([&] { raise_failure(error, roll_call.get(), deadline); });
-  }
+  const auto connect = [&](const std::string& prefix) {
+    const auto ours = c10::make_intrusive<c10d::PrefixStore>(prefix, store);
+    gloo = connect_gloo(ours, rank, size, options.timeout);
+  };
+  RollCall roll_call =
+      detail::join_group(std::make_unique<C10dStore>(store), rank, size, options.timeout, connect);
   return Group(std::make_unique<C10dTransport>(std::move(gloo), at::kCPU, std::move(roll_call)),
                options);
 }
@@ -182,11 +164,10 @@ Group borrow_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
   require_given(group, "process group");
   detail::check(options);  // Before the store counts this group.
   const c10::Device device = exchange_device(*group);
-  std::unique_ptr<RollCall> roll_call;
+  std::optional<RollCall> roll_call;
   if (const StorePointer store = group->getStore()) {
-    roll_call =
-        std::make_unique<RollCall>(next_private_store(store, group->getRank(), group->getSize()),
-                                   group->getRank(), group->getSize());
+    roll_call = detail::join_borrowed_group(std::make_unique<C10dStore>(store), group->getRank(),
+                                            group->getSize(), options.timeout);
   }
   return Group(std::make_unique<C10dTransport>(group->getBackend(device.type()), device,
                                                std::move(roll_call)),
@@ -196,7 +177,7 @@ Group borrow_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
 Group borrow_torch(const c10::intrusive_ptr<c10d::Backend>& backend, c10::Device device,
                    const GroupOptions& options) {
   require_given(backend, "backend");
-  return Group(std::make_unique<C10dTransport>(backend, device, nullptr), options);
+  return Group(std::make_unique<C10dTransport>(backend, device, std::nullopt), options);
 }
 
 }  // namespace rankwise

@@ -1,0 +1,13 @@
+# Objects that become part of the LibTorch backend and of the Python module, so nothing is installed.
+add_library(rankwise_rendezvous OBJECT EXCLUDE_FROM_ALL
+  rankwise/backends/all_gather.cpp
+  rankwise/backends/rendezvous.cpp
+  rankwise/backends/roll_call.cpp
+  rankwise/backends/store_thread.cpp
+)
+rankwise_warnings(rankwise_rendezvous)
+# A process may load both copies, which must not mix.
+set_target_properties(rankwise_rendezvous PROPERTIES
+  POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+target_include_directories(rankwise_rendezvous PUBLIC .)
+target_link_libraries(rankwise_rendezvous PUBLIC rankwise::core Threads::Threads)
