@@ -158,9 +158,6 @@ void bind_group(nb::module_& module) {
       },
       "transport"_a, "options"_a);
   module.def("check_rank", &detail::check_rank, "rank"_a, "size"_a);
-  module.def(
-      "list_ranks", [](const std::vector<int>& ranks) { return detail::list_ranks(ranks); },
-      "ranks"_a);
   module.def("gather", &gather, "group"_a, "rows"_a, "label"_a, "step"_a.none());
   module.def("broadcast", &broadcast, "group"_a, "rows"_a, "root"_a, "label"_a, "step"_a.none());
   module.def("fail", &fail, "group"_a, "cause"_a, "error"_a, "start"_a.none());

@@ -145,9 +145,9 @@ std::pair<nb::object, RollCall> join_group(
   return {backend, std::move(roll_call)};
 }
 
-RollCall join_borrowed_group(const nb::object& store, int rank, int size) {
+RollCall join_borrowed_group(const nb::object& store, int rank, int size, double timeout) {
   return detail::join_borrowed_group(std::make_unique<PyStore>(store), rank, size,
-                                     GroupOptions().timeout, python_runtime);
+                                     to_milliseconds(timeout), python_runtime);
 }
 
 void run_all_gather(const nb::typed<nb::callable, nb::object(std::chrono::milliseconds)>& start,
@@ -163,7 +163,8 @@ void bind_rendezvous(nb::module_& module) {
   const nb::class_<RollCall> roll_call(module, "RollCall");
   module.def("join_group", &join_group, "store"_a, "rank"_a, "size"_a, "timeout"_a, "connect"_a,
              "Collective. Returns connect(prefix), once all ranks have come, and the roll call.");
-  module.def("join_borrowed_group", &join_borrowed_group, "store"_a, "rank"_a, "size"_a);
+  module.def("join_borrowed_group", &join_borrowed_group, "store"_a, "rank"_a, "size"_a,
+             "timeout"_a);
   module.def("run_all_gather", &run_all_gather, "start"_a, "close"_a, "on_device"_a, "timeout"_a,
              "roll_call"_a,
              "Waits for the Work that start(timeout) returns. Calls close() before it raises.");

@@ -133,11 +133,11 @@ def private(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTran
     return connect(store, group.rank(), group.size(), timeout)
 
 
-def borrowed(process_group: dist.ProcessGroup | None) -> C10dTransport:
+def borrowed(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTransport:
     group = _checked(process_group)
     # Gloo lists CUDA first, even in builds that have none. No index stands for the current device.
     devices = group._device_types
     device = _CPU if _CPU in devices else group.bound_device_id or devices[0]
     store = dist.distributed_c10d._get_process_group_store(group)
-    roll_call = _core.join_borrowed_group(store, group.rank(), group.size())
+    roll_call = _core.join_borrowed_group(store, group.rank(), group.size(), timeout)
     return C10dTransport(group._get_backend(device), device, roll_call)

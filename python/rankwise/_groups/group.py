@@ -103,7 +103,7 @@ class Group(_core.Group):
         from . import c10d
 
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
-        return adopt(_core.connect(c10d.borrowed(process_group), options))
+        return adopt(_core.connect(c10d.borrowed(process_group, timeout), options))
 
     @staticmethod
     def from_store(
