@@ -15,7 +15,6 @@ add_library(rankwise_lessons STATIC
   lessons/rounding.cpp
   lessons/shapes.cpp
   lessons/uneven.cpp
-  binding/module.cpp
   binding/respond.cpp
 )
 rankwise_warnings(rankwise_lessons)
@@ -32,7 +31,8 @@ if(EMSCRIPTEN)
     -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sDYNAMIC_EXECUTION=0
     -sEXPORTED_FUNCTIONS=_respond,_free -sEXPORTED_RUNTIME_METHODS=stringToNewUTF8,UTF8ToString)
 else()
-  add_executable(lessons binding/main.cpp)
+  # Nothing here calls module.cpp. It is built so that the linter sees it.
+  add_executable(lessons binding/main.cpp binding/module.cpp)
 endif()
 rankwise_warnings(lessons)
 target_link_libraries(lessons PRIVATE rankwise_lessons)
