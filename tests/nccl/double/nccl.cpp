@@ -66,9 +66,12 @@ namespace {
 Clique& new_clique() { return cliques[static_cast<int>(cliques.size())]; }
 
 ncclComm_t join(Machine& machine, Clique& clique, int rank, int size, bool blocking) {
+  // They are never freed, and this tells LeakSanitizer that they are not lost either.
+  static auto* const all = new std::list<ncclComm>;
   ++machine.counts.communicators;
-  return clique.members[rank] = new ncclComm{&clique, rank, size, nccl_double::current_device(),
-                                             blocking_override.value_or(blocking)};
+  all->push_back(
+      {&clique, rank, size, nccl_double::current_device(), blocking_override.value_or(blocking)});
+  return clique.members[rank] = &all->back();
 }
 
 bool may_touch(Machine& machine, ncclComm_t comm) {
