@@ -20,11 +20,6 @@ if(RANKWISE_TEST_FAST_MATH)
   target_compile_options(rankwise_core PRIVATE -ffast-math)
 endif()
 
-# Only the build that makes the long runs gains from optimising their programs.
-if(RANKWISE_TEST_SWEEP_ONE_IN EQUAL 1)
-  set(long_runs OPTIMISED)
-endif()
-
 if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(core_tests
     SOURCES core/block_sum_test.cpp core/exact_sum_test.cpp core/metrics_test.cpp core/moved_from_test.cpp
@@ -32,7 +27,7 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
       core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp
     SUITES block_sums exact_sum metrics moves padding plans records row_set statistics values wire sim_stepped)
 
-  rankwise_test_program(sweep_tests ${long_runs}
+  rankwise_test_program(sweep_tests OPTIMISED
     SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)
   target_compile_definitions(sweep_tests PRIVATE RANKWISE_SWEEP_ONE_IN=${RANKWISE_TEST_SWEEP_ONE_IN})
   # ASan would spend most of a sweep noting where each allocation was made.
@@ -66,7 +61,7 @@ rankwise_test_program(rendezvous_tests
   SOURCES rendezvous/rendezvous_test.cpp LIBRARIES rankwise_rendezvous SUITES rendezvous roll_call)
 
 if(NOT RANKWISE_TEST_THREADS_ONLY)
-  rankwise_test_program(fault_simulation ${long_runs}
+  rankwise_test_program(fault_simulation OPTIMISED
     SOURCES faults/checker.cpp faults/play.cpp faults/schedule.cpp faults/simulation_test.cpp
     SUITES fault_simulation)
 endif()

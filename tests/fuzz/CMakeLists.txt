@@ -1,7 +1,7 @@
 foreach(target cases evaluation frames metrics python_fields rows snapshots text)
   if(RANKWISE_FUZZ)
     add_executable(fuzz_${target} ${target}.cpp)
-    target_compile_options(fuzz_${target} PRIVATE -O0 -fsanitize=fuzzer)
+    target_compile_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
     # A short run keeps each target working. ./dev fuzz makes the long ones.
     add_test(NAME fuzz_${target} COMMAND fuzz_${target} -seed=1 -runs=20000 -malloc_limit_mb=128)
