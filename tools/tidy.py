@@ -45,8 +45,12 @@ class Tidy:
         # GCC finds the environment's headers by itself, and clang has to be told.
         headers = f"-isystem{os.environ['CONDA_PREFIX']}/include"
         options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
-        command = [str(self.program), *options, str(file), "--", *flags[1:], headers]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        # Only a database tells it where the compiler is, and so which standard library to read.
+        entry = {"directory": self.build, "file": file, "arguments": [*flags, headers, "-c", file]}
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "compile_commands.json").write_text(json.dumps([entry], default=str))
+            command = [str(self.program), *options, str(file), f"-p={folder}"]
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             return result.stdout or result.stderr or f"clang-tidy crashed on {file}"
         mark.touch()
