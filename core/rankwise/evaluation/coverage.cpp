@@ -90,10 +90,11 @@ void check_coverage(const Coverage& coverage, const EvaluationOptions& options,
 }
 
 std::string unrecorded_warning(const Coverage& coverage) {
-  return concat("Nothing was recorded for ", counted(coverage.unrecorded.size(), "sample"),
-                " whose batch was started (", list_ids(coverage.unrecorded),
-                "), so the result leaves them out. Evaluate coverage.unrecorded again; or, if a "
-                "batch is meant to get nothing, call skip() on it.");
+  return concat(
+      "Nothing was recorded for ", counted(coverage.unrecorded.size(), "sample"),
+      " whose batch was started (", list_ids(coverage.unrecorded),
+      "), so the result leaves them out. Try such a batch again before finish(), or resume from "
+      "save(), which does them again. If a batch is meant to get nothing, call skip() on it.");
 }
 
 }  // namespace rankwise::detail

@@ -59,7 +59,7 @@ void check(const EvaluationOptions& options, const Group& group) {
   }
   if (options.size && *options.size != plan.size()) {
     refuse(concat("The size is ", *options.size, ", but the plan's is ", plan.size(),
-                  ". Give the plan alone."));
+                  ". Make the plan for the whole dataset, and give it alone."));
   }
   if (options.allow_repeats) {
     refuse("A plan knows its own filler. Leave allow_repeats off, or give a size instead.");

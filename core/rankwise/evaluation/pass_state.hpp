@@ -53,8 +53,8 @@ struct OpenBatch {
     const auto alive = owner.lock();
     if (alive && !alive->ledger->is_settled(span)) return *alive;
     throw InputError(ErrorCode::invalid_argument,
-                     "This batch was flushed, or belongs to a pass that has ended. Record before "
-                     "flush() or finish(), or start a new batch.");
+                     "This batch was flushed, or belongs to a pass that has ended. Record all of a "
+                     "batch before flush() or finish().");
   }
 };
 
