@@ -79,6 +79,16 @@ class NamedDict(dict[Any, Any]):
         return OrderedDict, (), attributes, None, iter(self.items())
 
 
+def with_plain_tuples(value: Any) -> Any:
+    """What torch.load takes by default in any process, even one without rankwise."""
+    if isinstance(value, dict):
+        return type(value)({key: with_plain_tuples(item) for key, item in value.items()})
+    if isinstance(value, list | tuple):
+        items = map(with_plain_tuples, value)
+        return list(items) if isinstance(value, list) else tuple(items)
+    return value
+
+
 def named_tuple(names: tuple[str, ...], items: tuple[Any, ...]) -> tuple[Any, ...]:
     """Pickles refer to this function, so it must keep its name and its module."""
     return tuple.__new__(_tuple_class(names), items)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, SupportsIndex
 
 from .. import _core
+from .._data.containers import with_plain_tuples
 from .._data.rows import from_rows
 from .._errors import UnknownName
 from .._types import Array
@@ -12,8 +13,9 @@ from .metrics import Report, as_ordered_dict
 
 
 class Fields(dict[str, Any]):
-    def __reduce__(self) -> tuple[Any, ...]:
-        return as_ordered_dict(self)
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
+        # torch.save uses protocol 2.
+        return as_ordered_dict(self if int(protocol) > 2 else with_plain_tuples(self))
 
     def __missing__(self, name: str) -> Any:
         raise UnknownName(

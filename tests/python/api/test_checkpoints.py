@@ -1,3 +1,4 @@
+import collections
 import gc
 import json
 import weakref
@@ -114,3 +115,12 @@ def test_results_in_a_checkpoint_do_not_stop_torch_from_loading_it(tmp_path):
     result = evaluation.finish()
     torch.save([result.metrics, result.rows], tmp_path / "checkpoint")
     assert torch.load(tmp_path / "checkpoint") == [{"x": 1.5}, {"text": ["a", "b"]}]
+
+
+def test_saved_rows_refer_to_nothing_of_rankwises(tmp_path):
+    pair = collections.namedtuple("Pair", "a b")
+    evaluation = rw.Evaluation(rw.Group.solo())
+    evaluation.batch([0]).collect("x", pair([1], [{"k": pair(2, 3)}]))
+    torch.save(evaluation.finish().rows, tmp_path / "rows")
+    assert b"rankwise" not in (tmp_path / "rows").read_bytes()
+    assert torch.load(tmp_path / "rows") == {"x": ([1], [{"k": (2, 3)}])}
