@@ -418,6 +418,11 @@ class Lockstep:
     def steps(self) -> int:
         """How many steps have begun, which is the same on every rank."""
 
+def take_turn(group: Group, wish: str, steps: int) -> tuple[bool, bool, int | None]:
+    """
+    Collective. Whether all flush, whether all take a step, and which rank lends its batch.
+    """
+
 class StepCheck:
     def __init__(self, group: Group, batch_size: int) -> None: ...
 

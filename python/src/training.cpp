@@ -39,6 +39,19 @@ void bind_lockstep(nb::module_& module) {
       .def_prop_ro(
           "steps", [](const Self& self) { return self.value.steps(); },
           "How many steps have begun, which is the same on every rank.");
+
+  module.def(
+      "take_turn",
+      [](const PyGroup& group, Name wish, std::int64_t steps) {
+        const auto mine = static_cast<detail::Wish>(
+            choose("wish", wish, {"batch", "filler", "loan", "flush", "close"}));
+        const detail::Turn turn = group.collective([&] {
+          return detail::run_blocking(detail::async_take_turn(group.core(), mine, steps));
+        });
+        return std::tuple(turn.flush, turn.step, turn.lender);
+      },
+      "group"_a, "wish"_a, "steps"_a,
+      "Collective. Whether all flush, whether all take a step, and which rank lends its batch.");
 }
 
 void bind_step_check(nb::module_& module) {

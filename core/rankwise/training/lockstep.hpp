@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "rankwise/protocol/group.hpp"
@@ -29,5 +30,32 @@ class Lockstep {
   std::int64_t steps_ = 0;
   bool filler_ = false;
 };
+
+namespace detail {
+
+/// What a rank wants next, in a loop over an evaluation's batches.
+enum class Wish : std::uint8_t {
+  batch,
+  /// It has run out, and needs nothing from the others to take a filler step.
+  filler,
+  /// It has never had a batch.
+  loan,
+  flush,
+  /// It is about to save or finish.
+  close,
+};
+
+struct Turn {
+  /// Every rank flushes now. Those that wished for something else then wish again.
+  bool flush = false;
+  bool step = false;
+  /// The rank that broadcasts its batch before the step, if any asked for a loan.
+  std::optional<int> lender{};
+};
+
+/// Collective. A lockstep in which ranks also serve each other's flushes and lend batches.
+Task<Turn> async_take_turn(const Group& group, Wish wish, std::int64_t steps);
+
+}  // namespace detail
 
 }  // namespace rankwise

@@ -58,6 +58,31 @@ def in_step():
     )
 
 
+def turns():
+    def turn(wishes, **outcome):
+        for rank, wish in enumerate(wishes.split()):
+            yield call("training.turn", rank, wish=wish, steps=2, **outcome)
+
+    stop = {"flush": False, "step": False, "lender": None}
+    outcomes = {
+        "batch filler filler": stop | {"step": True},
+        "loan batch batch": stop | {"step": True, "lender": 1},
+        "filler loan filler": stop,
+        "batch flush loan": stop | {"flush": True},
+        "close close flush": stop | {"flush": True},
+        "close close close": stop,
+    }
+    for wishes, outcome in outcomes.items():
+        yield case(f"the wishes {wishes}", "TRAIN-8", 3, turn(wishes, expect=outcome, exchanges=1))
+    yield case(
+        "only some ranks come to save",
+        "TRAIN-8",
+        3,
+        turn("batch close filler", error=error("call_mismatch", 1)),
+        still_works(),
+    )
+
+
 def early_stopping():
     def stopping(name, reports, **options):
         """Each report is what two ranks record, whether it is the best yet, and whether to stop."""
@@ -225,5 +250,5 @@ def token_counts():
 
 
 def cases():
-    for area in (step_checks, in_step, early_stopping, by_key, whitening, token_counts):
+    for area in (step_checks, in_step, turns, early_stopping, by_key, whitening, token_counts):
         yield from area()

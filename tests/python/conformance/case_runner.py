@@ -133,6 +133,9 @@ class Rank:
     def on_training(self, method, **options):
         if method == "lockstep":
             return {"goes_on": self.lockstep.next(options["value"]), "filler": self.lockstep.filler}
+        if method == "turn":
+            turn = rw._core.take_turn(self.group, **options)
+            return dict(zip(("flush", "step", "lender"), turn, strict=True))
         if method == "check":
             return self.check(**options)
         if method == "new_stopping":

@@ -1,3 +1,4 @@
+#include <map>
 #include <stdexcept>
 
 #include "rankwise/conformance/action.hpp"
@@ -36,6 +37,23 @@ Action parse_check(const Node& node) {
     StepCheck check(rank.group, size);
     for (const auto& field : fields) field(check);
     return then(check.async_run(tag.options()), [] { return Json(); });
+  };
+}
+
+Action parse_turn(const Node& node) {
+  const std::map<std::string, detail::Wish> wishes{{"batch", detail::Wish::batch},
+                                                   {"filler", detail::Wish::filler},
+                                                   {"loan", detail::Wish::loan},
+                                                   {"flush", detail::Wish::flush},
+                                                   {"close", detail::Wish::close}};
+  const auto found = wishes.find(node["wish"].text());
+  if (found == wishes.end()) node["wish"].reject("is no wish");
+  return [wish = found->second, steps = node["steps"].integer()](Rank& rank) {
+    return then(detail::async_take_turn(rank.group, wish, steps), [](const detail::Turn& turn) {
+      return Json{{"flush", turn.flush},
+                  {"step", turn.step},
+                  {"lender", turn.lender ? Json(*turn.lender) : Json()}};
+    });
   };
 }
 
@@ -102,6 +120,7 @@ Action parse_training_call(const Node& node, const std::string& call) {
       });
     };
   }
+  if (call == "turn") return parse_turn(node);
   if (call == "check") return parse_check(node);
   if (call == "new_stopping") return parse_new_stopping(node);
   if (call == "sync_and_update") return sync_and_update;
