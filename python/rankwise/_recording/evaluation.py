@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from .. import _core
 from .._data.rows import from_rows, to_rows, with_tuples
@@ -10,8 +10,9 @@ from .._errors import InputError, warn_of
 from .._groups.group import Group, Guard
 from .._types import Array, Keys, Values
 from . import checkpoint
-from .over import batches_with_rows
+from .over import batches_with_rows, listed
 from .results import Chunk, EvaluationResult, Fields
+from .steps import Turns
 
 T = TypeVar("T")
 
@@ -27,6 +28,18 @@ class Batch(_core.Batch):
     def __init__(self, evaluation: "Evaluation", ids: Keys | None, part: Values | None) -> None:
         super().__init__(evaluation._core, ids, part)
         self._collated_lists: dict[int, object] = {}
+        self._ids = ids
+        self._filler = False
+
+    @property
+    def ids(self) -> list[Any] | None:
+        """The id of each row. None if they were left to a plan."""
+        return None if self._ids is None else listed(self._ids)
+
+    @property
+    def filler(self) -> bool:
+        """Whether `over` yields this batch only to keep ranks in step. It then keeps nothing."""
+        return self._filler
 
     def collect(self, name: str, entries: object) -> None:
         """Keeps an entry for each row, which comes back as the kind that it is.
@@ -87,6 +100,9 @@ class Evaluation(Guard):
         parts: int | None = None,
     ) -> None:
         self._parts = parts
+        self._strict = strict
+        # The loop of `over`, while there is one in which ranks may wait to serve a flush.
+        self._turns: Turns | None = None
         super().__init__(group)
         self._sink = sink
         self._snapshot = b""
@@ -125,17 +141,19 @@ class Evaluation(Guard):
         self,
         loader: Iterable[T],
         *,
-        ids: str | Callable[[T], Values] | None = None,
+        ids: str | Callable[[T], Keys] | None = None,
         lockstep: bool = True,
     ) -> Iterator[tuple[T, Batch]]:
         """Yields each of a loader's batches, with the rows to record it in.
 
-        It works out the ids for a DataLoader with any sampler, also one that Accelerate has
-        prepared. For a stream, `ids` is their key in a batch, or a function of the batch.
+        It works out the ids for a DataLoader with any sampler, also torchdata's, Accelerate's and
+        Fabric's, and warns if the collate function moves samples. For that case and for a stream,
+        `ids` is their key in a batch, or a function of the batch. With the evaluation's `parts`,
+        each sample gets that many rows, side by side.
 
         With `lockstep`, which costs an exchange a step, all ranks make as many steps, as a model
-        with collectives of its own needs. A rank that has run out gets its last batch again, with
-        rows that keep nothing.
+        with collectives of its own needs. A rank that has run out gets its last batch again, or
+        borrows one, with rows that keep nothing.
         """
         return batches_with_rows(self, loader, ids, lockstep)
 
@@ -143,7 +161,10 @@ class Evaluation(Guard):
         """Collective. Hands the rows recorded so far to the sink, and frees them.
 
         A rank that has no more batches just calls finish, which serves the flushes of the others.
+        So does one that comes for its next batch in `over`.
         """
+        if self._turns:
+            self._turns.announce_flush()
         self._core.flush(allow_repeats)
 
     def finish(
@@ -155,6 +176,8 @@ class Evaluation(Guard):
         allow_repeats: bool = False,
     ) -> EvaluationResult:
         """Collective. On success the evaluation is empty again, ready for another pass."""
+        if self._turns:
+            self._turns.announce_close()
         result = self._core.finish(label, step, allow_missing, allow_repeats)
         self._snapshot = b""
         warn_of(result.metrics().warnings())
@@ -177,6 +200,8 @@ class Evaluation(Guard):
 
         With a root, only its snapshot has the collected rows. With a sink it flushes first.
         """
+        if self._turns:
+            self._turns.announce_close()
         self._snapshot = self._core.save(label, step, allow_repeats)
         return self._snapshot
 

@@ -1,38 +1,96 @@
-"""Works out which samples are in each batch of a torch or Accelerate loader."""
+"""Works out which samples are in each batch of a torch, torchdata, Accelerate or Fabric loader."""
 
 import operator
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
-from torch.utils.data import DataLoader, IterableDataset, SequentialSampler
+import torch
+from torch.utils.data import (
+    DataLoader,
+    DistributedSampler,
+    IterableDataset,
+    SequentialSampler,
+    default_collate,
+)
 
 from .._errors import InputError
+from .collation import RowCounter, WatchedCollate
 from .steps import Step
+from .tap import Tap, tap_of
+from .trials import state_kept
+
+Doubt = Callable[[str], None]
+
+_ADVICE = 'Put each sample\'s index in its batch and say where, as in over(loader, ids="index").'
+_MOVED = (
+    "The loader's collate function sorts, reorders, replaces or drops samples, so rows may have "
+    f"been given the ids of others. {_ADVICE}"
+)
 
 
-def steps_of(loader: Any) -> Iterator[Step]:
-    # Accelerate's loaders claim the class of the one that they wrap, so only type() tells.
-    accelerate = sys.modules.get("accelerate.data_loader")
-    if accelerate and type(loader) is accelerate.DataLoaderDispatcher:
+def steps_of(loader: Any, doubt: Doubt | None = None) -> Iterator[Step]:
+    """With `doubt`, it also checks the collate function, and says there what it finds."""
+    if _is(loader, "accelerate.data_loader", "DataLoaderDispatcher"):
         _check_dispatcher(loader)
-        return _dispatched(loader)
-    prepared = accelerate and type(loader) is accelerate.DataLoaderShard
-    base = loader.base_dataloader if prepared else loader
+        return _dispatched(loader, doubt)
+    base = _base_of(loader)
     _check_order(base)
     if isinstance(base.dataset, IterableDataset):
         raise _unknown_ids("its dataset is a stream")
-    return _sampled(loader, base, loader.skip_batches if prepared else 0)
+    return _sampled(loader, base, doubt)
+
+
+def sharded_size(loader: Any) -> int | None:
+    """The length of the dataset, if the loader is known to deal it out among several ranks."""
+    if _is(loader, "accelerate.data_loader", "DataLoaderDispatcher"):
+        return 0  # Only rank 0's is read.
+    base = _base_of(loader)
+    if not issubclass(type(base), DataLoader):
+        return None
+    sampler = base.sampler if base.batch_sampler is None else base.batch_sampler
+    if _is(sampler, "accelerate.data_loader", "BatchSamplerShard"):
+        shards = sampler.num_processes
+    else:
+        sampler = getattr(sampler, "sampler", sampler)
+        shards = sampler.num_replicas if isinstance(sampler, DistributedSampler) else 1
+    return len(base.dataset) if shards > 1 and hasattr(base.dataset, "__len__") else None
+
+
+def _is(value: object, module: str, name: str) -> bool:
+    # Accelerate's loaders claim the class of the one that they wrap, so only type() tells.
+    return type(value) is getattr(sys.modules.get(module), name, None)
+
+
+def _is_prepared(loader: object) -> bool:
+    return _is(loader, "accelerate.data_loader", "DataLoaderShard")
+
+
+def _base_of(loader: Any) -> Any:
+    """The loader inside a wrapper that passes its batches on in order."""
+    if _is_prepared(loader):
+        return loader.base_dataloader
+    packages = "lightning.fabric", "lightning_fabric"
+    if any(_is(loader, f"{package}.wrappers", "_FabricDataLoader") for package in packages):
+        return loader._dataloader
+    return loader
+
+
+def _stateful_class() -> Any:
+    return getattr(sys.modules.get("torchdata.stateful_dataloader"), "StatefulDataLoader", None)
+
+
+def _is_stateful(loader: object) -> bool:
+    return issubclass(type(loader), _stateful_class() or ())
 
 
 def _unknown_ids(reason: str) -> InputError:
     return InputError(
         "invalid_argument",
-        f"Which samples are in the loader's batches is unknown: {reason}. Put each sample's index "
-        'in its batch and say where, as in over(loader, ids="index").',
+        f"Which samples are in the loader's batches is unknown: {reason}. {_ADVICE}",
     )
 
 
@@ -40,38 +98,15 @@ def _check_order(loader: Any) -> None:
     kind = type(loader)
     if not issubclass(kind, DataLoader):
         raise _unknown_ids(f"a {kind.__name__} is no DataLoader")
-    if (kind.__iter__, kind._get_iterator) != (DataLoader.__iter__, DataLoader._get_iterator):
+    known = _stateful_class() if _is_stateful(loader) else DataLoader
+    if (kind.__iter__, kind._get_iterator) != (known.__iter__, known._get_iterator):
         raise _unknown_ids(f"a {kind.__name__} iterates in its own way")
     if loader.num_workers > 0 and not getattr(loader, "in_order", True):
         raise _unknown_ids("with in_order=False they come in any order")
 
 
-class _Tap:
-    """Stands in for a sampler and notes what it yields, so a shuffle is drawn only once."""
-
-    def __init__(self, sampler: Iterable[Any], spare: list[Any]) -> None:
-        self._sampler = sampler
-        self._spare = spare
-        self.drawn: deque[tuple[Any, bool]] = deque()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._sampler, name)
-
-    def __iter__(self) -> Iterator[Any]:
-        spare = self._spare
-        for indices in self._sampler:
-            spare = []
-            # Samplers may go on changing a list that they have yielded.
-            self.drawn.append((list(indices) if isinstance(indices, list) else indices, False))
-            yield indices
-        # A rank without samples still needs a batch, to keep in step.
-        for indices in spare:
-            self.drawn.append((indices, True))
-            yield indices
-
-
 @contextmanager
-def _tapped(loader: DataLoader[Any]) -> Iterator[_Tap]:
+def _tapped(loader: DataLoader[Any]) -> Iterator[Tap]:
     name = "sampler" if loader.batch_sampler is None else "batch_sampler"
     sampler = getattr(loader, name)
 
@@ -82,7 +117,8 @@ def _tapped(loader: DataLoader[Any]) -> Iterator[_Tap]:
 
     dataset: Any = loader.dataset
     can_spare = name == "batch_sampler" and hasattr(dataset, "__len__") and len(dataset) > 0
-    tap = _Tap(sampler, [[0]] if can_spare else [])
+    # A stateful loader would count the spare batch in its state.
+    tap = tap_of(sampler, [[0]] if can_spare and not _is_stateful(loader) else [])
     install(tap)
     try:
         yield tap
@@ -90,16 +126,93 @@ def _tapped(loader: DataLoader[Any]) -> Iterator[_Tap]:
         install(sampler)
 
 
-def _sampled(loader: Iterable[Any], base: DataLoader[Any], skipped: int) -> Iterator[Step]:
-    # The loader has taken hold of its sampler by the time that it gives a batch.
-    with _tapped(base) as tap:
-        batches = iter(loader)
-        first = deque(islice(batches, 1))
-    for _ in range(skipped if first else 0):
+@contextmanager
+def _watched(loader: Any, doubt: Doubt | None) -> Iterator[WatchedCollate | None]:
+    collate = loader.collate_fn
+    if doubt is None or collate is default_collate or loader.batch_sampler is None:
+        yield None
+    elif _has_workers_running(loader) and isinstance(loader._iterator._collate_fn, WatchedCollate):
+        yield loader._iterator._collate_fn
+    else:
+        loader.collate_fn = WatchedCollate(collate, in_workers=loader.num_workers > 0)
+        try:
+            yield loader.collate_fn
+        finally:
+            loader.collate_fn = collate
+
+
+def _has_workers_running(loader: Any) -> bool:
+    return bool(loader.persistent_workers) and loader._iterator is not None
+
+
+def _watch_apart(loader: Any, watch: WatchedCollate, batches: list[Any]) -> None:
+    """Workers that were started before cannot be watched, so a new one loads a few batches again.
+
+    Loading them here could leave the dataset with files open, which later workers would share.
+    """
+    apart = DataLoader(
+        loader.dataset,
+        batch_sampler=batches,
+        num_workers=1,
+        collate_fn=watch,
+        timeout=loader.timeout,
+        worker_init_fn=loader.worker_init_fn,
+        multiprocessing_context=loader.multiprocessing_context,
+        generator=torch.Generator(),
+    )
+    with suppress(Exception):  # The loader itself raises it, when it comes to that batch.
+        deque(apart, maxlen=0)
+    loader._iterator._collate_fn = watch  # Later passes find the verdict there.
+
+
+def _started(loader: Any) -> Iterator[Any]:
+    """A loader has taken hold of its sampler and its collate function once it gives a batch."""
+    batches = iter(loader)
+    return chain(iter(list(islice(batches, 1))), batches)
+
+
+def _restart(stateful: Any) -> None:
+    """Its state_dict() has made the next iterator already, over the sampler without the tap."""
+    with state_kept(stateful):
+        stateful.load_state_dict(stateful.state_dict())
+        stateful.state_dict()
+
+
+def _batches_ahead(loader: Any, stateful: Any) -> int:
+    """How many it has drawn since the one that it gave last."""
+    iterator = stateful._iterator
+    in_workers: int = iterator._send_idx - iterator._rcvd_idx if stateful.num_workers else 0
+    return in_workers + (_is_prepared(loader) and not loader.end_of_dataloader)
+
+
+def _sampled(loader: Any, base: Any, doubt: Doubt | None) -> Iterator[Step]:
+    with _tapped(base) as tap, _watched(base, doubt) as watch:
+        if _is_stateful(base) and base._initial_iter_for_state_dict:
+            _restart(base)
+        batches = _started(loader)
+    # It draws the batches that it skips too, and one that resumes may do so.
+    if _is_stateful(base):
+        skipped = len(tap.drawn) - _batches_ahead(loader, base) - 1
+    else:
+        skipped = loader.skip_batches if _is_prepared(loader) else 0
+    for _ in range(min(skipped, len(tap.drawn))):
         tap.drawn.popleft()
-    for batch in chain([first.pop()] if first else [], batches):
+    if watch and _has_workers_running(base) and base._iterator._collate_fn is not watch:
+        _watch_apart(base, watch, [indices for indices, _ in islice(tap.drawn, 4)])
+
+    counter = RowCounter() if watch else None
+    for batch in batches:
         indices, filler = tap.drawn.popleft()
-        yield Step(batch, _as_ids(indices), filler)
+        ids = _as_ids(indices)
+        if (
+            doubt
+            and watch
+            and counter
+            and (watch.moves_samples or counter.is_short(batch, len(ids)))
+        ):
+            doubt(_MOVED)
+            counter = None
+        yield Step(batch, ids, filler)
 
 
 def _as_ids(indices: Any) -> list[int]:
@@ -114,6 +227,8 @@ def _as_ids(indices: Any) -> list[int]:
 def _check_dispatcher(loader: Any) -> None:
     base = loader.base_dataloader
     _check_order(base)
+    if _is_stateful(base):
+        raise _unknown_ids("it dispatches batches, and may have resumed anywhere")
     in_sequence = isinstance(getattr(base.batch_sampler, "sampler", None), SequentialSampler)
     if not (in_sequence or isinstance(base.dataset, IterableDataset)):
         raise _unknown_ids("with dispatch_batches, only rank 0 sees the sampler")
@@ -121,13 +236,17 @@ def _check_dispatcher(loader: Any) -> None:
         raise _unknown_ids("it dispatches batches, and skips some")
 
 
-def _dispatched(loader: Any) -> Iterator[Step]:
+def _dispatched(loader: Any, doubt: Doubt | None) -> Iterator[Step]:
     """Rank 0 reads the samples in turn and deals them out, so an id is a place in that stream."""
     from accelerate.utils import find_batch_size
 
     rank, world_size = loader.state.process_index, loader.state.num_processes
     dealt = 0
-    for batch in loader:
+    with _watched(loader.base_dataloader, doubt) as watch:
+        batches = _started(loader)
+    for batch in batches:
+        if doubt and watch and watch.moves_samples:
+            doubt(_MOVED)
         size = find_batch_size(batch)
         # The last step is filled up with the first samples.
         in_step = loader.remainder if loader.end_of_dataloader else size * world_size

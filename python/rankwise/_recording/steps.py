@@ -1,10 +1,13 @@
 """A loader's batches with their ids, and keeping ranks in step over them."""
 
 import copy
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, NamedTuple
 
 from .. import _core
+from .._errors import AgreedError, warn_of
+from .._groups.group import Group
+from .lending import lend
 
 
 class Step(NamedTuple):
@@ -16,16 +19,72 @@ class Step(NamedTuple):
     padding: int = 0
 
 
-def in_lockstep(group: _core.Group, steps: Iterable[Step]) -> Iterator[Step]:
-    """Repeats the last step as filler while other ranks go on. Without one, it only waits."""
-    lockstep = _core.Lockstep(group)
-    spare = None
-    for step in steps:
-        # Copies, since loops take keys out of their batches.
-        spare = Step(copy.copy(step.batch), step.ids, filler=True)
-        if not step.filler:
-            lockstep.next(True)
-            yield step
-    while lockstep.next(False):
-        if spare is not None:
-            yield spare._replace(batch=copy.copy(spare.batch))
+class Turns:
+    """One loop that all ranks go through together. The core decides what each turn is for."""
+
+    def __init__(
+        self,
+        group: Group,
+        *,
+        flush: Callable[[], None] = lambda: None,
+        device: Any = None,
+        strict: bool = False,
+    ) -> None:
+        self._group = group
+        self._flush = flush
+        self._device = device
+        self._strict = strict
+        self._steps = 0
+
+    def over(self, steps: Iterable[Step]) -> Iterator[Step]:
+        """Repeats the last step as filler while other ranks go on, or else a borrowed one."""
+        spare = None
+        for step in steps:
+            # Copies, since loops take keys out of their batches.
+            spare = Step(copy.copy(step.batch), step.ids, filler=True)
+            if not step.filler:
+                _, lender = self._wait_for("batch")
+                if lender is not None:
+                    self._borrow(lender, step)
+                yield step
+        while True:
+            goes_on, lender = self._wait_for("filler" if spare or self._steps else "loan")
+            if not goes_on:
+                return
+            if lender is not None:
+                borrowed = self._borrow(lender, Step(None, None))
+                spare = spare or borrowed
+            if spare is not None:
+                yield spare._replace(batch=copy.copy(spare.batch))
+
+    def announce_flush(self) -> None:
+        """Returns once every rank is about to flush."""
+        _core.take_turn(self._group, "flush", self._steps)
+
+    def announce_close(self) -> None:
+        """Returns once every rank is about to save or finish."""
+        self._wait_for("close")
+
+    def _wait_for(
+        self, wish: Literal["batch", "filler", "loan", "close"]
+    ) -> tuple[bool, int | None]:
+        while True:
+            flush, step, lender = _core.take_turn(self._group, wish, self._steps)
+            if not flush:
+                self._steps += step
+                return step, lender
+            self._flush()
+
+    def _borrow(self, lender: int, mine: Step) -> Step | None:
+        if lent := lend(self._group, lender, mine.batch, mine.ids, self._device):
+            return Step(*lent, filler=True)
+        doubt = (
+            f"A rank has no batch, and that of rank {lender} cannot be lent to it. A model with "
+            "collectives of its own would hang. Make batches of plain dicts, lists, tuples, arrays "
+            "and strings; or, if the model has no collectives, pass lockstep=False."
+        )
+        # At once, since such a model never gets as far as finish.
+        if self._strict:
+            raise AgreedError("unchecked_guess", doubt, [lender])
+        warn_of([doubt])
+        return None

@@ -25,7 +25,7 @@ from .._groups.group import Group
 from .._recording import loaders
 from .._recording.evaluation import Evaluation
 from .._recording.metrics import Metrics
-from .._recording.steps import Step, in_lockstep
+from .._recording.steps import Step, Turns
 from . import _trl
 from ._hooks import OWN, logs_of, swapped
 
@@ -65,7 +65,7 @@ class EvalPass:
         except InputError as error:
             error.add_note("In a Trainer, use a dataset with a length, or dispatch_batches=True.")
             raise
-        for step in in_lockstep(self._trainer.rank_group, map(_without_padding, steps)):
+        for step in Turns(self._trainer.rank_group).over(map(_without_padding, steps)):
             self._step = step
             self._trainer.rank_metrics = Metrics(Group.solo()) if step.filler else self._metrics
             yield step.batch

@@ -122,7 +122,8 @@ def test_uneven_streams_with_batches_that_the_loop_takes_apart():
             rows.sum("x", batch.pop("x"))
         return seen, evaluation.finish().metrics["x"]
 
-    assert rw.simulate(3, program) == [([0, 1, 2, 3, 4], 28), ([5, 6, 7, 7, 7], 28), ([], 28)]
+    seen = [[0, 1, 2, 3, 4], [5, 6, 7, 7, 7], [0, 0, 0, 0, 0]]
+    assert rw.simulate(3, program) == [(each, 28) for each in seen]
 
 
 @pytest.mark.parametrize("batch_size", [2, 3])
