@@ -7,7 +7,16 @@ from statistics import median, quantiles
 Samples = dict[str, dict[str, list[float]]]
 
 # A work's ratios are to each of these that took part in it.
-FLOORS = "all-gather", "sum().item()", "ordered loop", "Eigen", "xsum", "memcpy", "1 million"
+FLOORS = (
+    "all-gather",
+    "sum().item()",
+    "ordered loop",
+    "Eigen",
+    "xsum",
+    "memcpy",
+    "1 million",
+    "given ids",
+)
 PLOTTED = "log step from Python", "record from Python", "gather from Python"
 
 

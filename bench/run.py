@@ -57,6 +57,7 @@ def benchmarks(programs: Path) -> dict[str, Callable[[], Figures]]:
         "gloo": lambda: printed_by(*TORCHRUN, "2", programs / "bench_gloo", "log"),
         "mpi": lambda: printed_by(*MPIEXEC, "-n", "2", programs / "bench_mpi"),
         "steps": lambda: printed_by(*TORCHRUN, "2", sys.executable, HERE / "python_steps.py"),
+        "checks": lambda: printed_by(*TORCHRUN, "2", sys.executable, HERE / "python_checks.py"),
         "record": lambda: printed_by(sys.executable, HERE / "python_recording.py"),
         "sums": lambda: google_benchmark(programs / "bench_sums"),
         "merge": lambda: google_benchmark(programs / "bench_merge"),
