@@ -43,6 +43,7 @@ add_library(rankwise_core
   rankwise/metrics/metrics.cpp
   rankwise/metrics/recorder.cpp
   rankwise/metrics/verb_call.cpp
+  rankwise/metrics/replicas.cpp
   rankwise/metrics/report.cpp
   rankwise/evaluation/assembly.cpp
   rankwise/evaluation/batch.cpp

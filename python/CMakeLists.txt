@@ -4,8 +4,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(rankwise_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
-  src/errors.cpp src/evaluation.cpp src/group.cpp src/metrics.cpp src/module.cpp src/objects.cpp
-  src/padding.cpp src/plan.cpp src/rendezvous.cpp src/rows.cpp src/training.cpp src/values.cpp)
+  src/entry_points.cpp src/errors.cpp src/evaluation.cpp src/group.cpp src/metrics.cpp
+  src/module.cpp src/objects.cpp src/padding.cpp src/pickling.cpp src/plan.cpp src/rendezvous.cpp
+  src/rows.cpp src/training.cpp src/turns.cpp src/values.cpp)
 rankwise_warnings(rankwise_python)
 target_link_libraries(rankwise_python PRIVATE rankwise::sim rankwise_rendezvous)
 if(LINUX)
@@ -31,7 +32,7 @@ endforeach()
 
 add_custom_target(rankwise_python_stub
   COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR} ${Python_EXECUTABLE}
-    -m nanobind.stubgen -q -m rankwise._core -o ${CMAKE_CURRENT_SOURCE_DIR}/rankwise/_core.pyi
+    ${PROJECT_SOURCE_DIR}/tools/write_stub.py ${CMAKE_CURRENT_SOURCE_DIR}/rankwise/_core.pyi
   DEPENDS rankwise_python)
 
 if(RANKWISE_TESTS)

@@ -4,8 +4,10 @@ Exactly once, in order, bit for bit the same at any world size, and with no sile
 for transformers and TRL is in `rankwise.trainer`.
 """
 
-from ._core import Confusion, Lockstep, Plan, Recorder
+from . import _entry_points
+from ._core import Confusion, Plan, Recorder
 from ._core import version as __version__
+from ._data.meshes import shard_of
 from ._data.padding import Padded, pad, stack, unpad
 from ._errors import AgreedError, Error, GuessWarning, InputError, TransportError
 from ._groups.group import Gathered, Group, Transport
@@ -13,7 +15,15 @@ from ._groups.simulate import simulate
 from ._recording.evaluation import Batch, Evaluation
 from ._recording.metrics import Metrics, Report
 from ._recording.results import Chunk, Coverage, EvaluationResult
-from ._training import EarlyStopping, Moments, StepCheck, count_tokens, moments_by_key, whiten
+from ._training import (
+    EarlyStopping,
+    Lockstep,
+    Moments,
+    StepCheck,
+    count_tokens,
+    moments_by_key,
+    whiten,
+)
 
 __all__ = [
     "AgreedError",
@@ -43,8 +53,11 @@ __all__ = [
     "count_tokens",
     "moments_by_key",
     "pad",
+    "shard_of",
     "simulate",
     "stack",
     "unpad",
     "whiten",
 ]
+
+_entry_points.install(globals(), __all__)

@@ -41,6 +41,10 @@ class UnknownName(InputError, KeyError):
     """What a mapping must raise for a name that it lacks."""
 
 
+class WrongArgument(InputError, TypeError):
+    """An argument of a wrong type or range, for which Python programs expect a TypeError."""
+
+
 class GuessWarning(UserWarning):
     """rankwise had to guess something, and could not check the guess. The result may be wrong."""
 

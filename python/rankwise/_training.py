@@ -1,12 +1,15 @@
 """What a training step needs from all ranks."""
 
-from numbers import Real
+from collections.abc import Mapping
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from . import _core
 from ._data.arrays import is_array, is_tensor
 from ._data.values import like
+from ._errors import WrongArgument
 from ._groups.group import Group
+from ._recording import checkpoint
 from ._recording.metrics import Report
 from ._types import Keys, Values
 
@@ -79,6 +82,16 @@ def count_tokens(
     return _core.count_tokens(group, list(masks), shard, label, step)
 
 
+class Lockstep(_core.Lockstep):
+    """Keeps a loop in step where ranks have unequal or unknown numbers of batches.
+
+    A model with collectives of its own needs that. It costs one exchange a step.
+    """
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+
+
 class EarlyStopping:
     """Tracks the best value of one metric, and says when to stop.
 
@@ -101,15 +114,42 @@ class EarlyStopping:
         stop_on_nan: bool = False,
         allow_absent: bool = False,
     ) -> None:
-        self._core = _core.EarlyStopping(
-            metric, goal, patience, min_change, stop_on_nan, allow_absent
-        )
+        self._metric = metric
+        self._options = goal, patience, min_change, stop_on_nan, allow_absent
+        self._core = _core.EarlyStopping(metric, *self._options)
 
-    def update(self, report: Report) -> bool:
-        """Whether the report has a new best value, which is the moment to save a checkpoint."""
-        if not isinstance(report, Report):
-            raise TypeError("Pass the Report itself: a plain dict may differ between ranks.")
-        return self._core.update(report._core)
+    def update(self, report: Mapping[str, Any]) -> bool:
+        """Whether the report has a new best value, which is the moment to save a checkpoint.
+
+        It also takes values of your own, as in update({"perplexity": math.exp(report["loss"])}).
+        Derive them from reports alone, or the ranks may decide differently.
+        """
+        if isinstance(report, Report):
+            return self._core.update(report._core)
+        if not isinstance(report, Mapping):
+            raise WrongArgument(
+                "invalid_argument",
+                f"report is a {type(report).__name__}. Give a Report, or a dict such as "
+                f"{{{self._metric!r}: value}}.",
+            )
+        name = self._metric
+        return self._core.update_with({name: _number(name, report[name])} if name in report else {})
+
+    def state_dict(self) -> dict[str, str]:
+        """The best value, the reports since it, and whether to stop."""
+        return checkpoint.to_state(self._core.snapshot())
+
+    def load_state_dict(self, state: Mapping[str, str]) -> None:
+        """Goes on from the state of one with the same metric and goal. Call it on every rank."""
+        self._core.load(checkpoint.from_state(state))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_core": self._core.snapshot()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._core = _core.EarlyStopping(self._metric, *self._options)
+        self._core.load(state["_core"])
 
     @property
     def should_stop(self) -> bool:
@@ -119,6 +159,18 @@ class EarlyStopping:
     @property
     def best(self) -> float | None:
         return self._core.best()
+
+
+def _number(name: str, value: Any) -> float:
+    if is_array(value) and getattr(value, "shape", None) in ((), (1,)):
+        value = value.item()
+    if not isinstance(value, Real):
+        raise WrongArgument(
+            "invalid_dtype", f"{name!r} is a {type(value).__name__}. Give one number."
+        )
+    return (
+        int(value) if isinstance(value, Integral) and int(value).bit_length() < 64 else float(value)
+    )
 
 
 class StepCheck:

@@ -16,6 +16,8 @@
 #include "rankwise/protocol/group.hpp"
 #include "rankwise/protocol/guard.hpp"
 
+#include "turns.hpp"
+
 namespace rankwise::python {
 
 namespace nb = nanobind;
@@ -33,6 +35,7 @@ void bind_metrics(nb::module_& module);
 void bind_plan(nb::module_& module);
 void bind_evaluation(nb::module_& module);
 void bind_training(nb::module_& module);
+void bind_entry_points(nb::module_& module);
 
 /// For objects that the core keeps, and may drop while the GIL is released.
 std::shared_ptr<nb::object> share(nb::object object);
@@ -57,23 +60,6 @@ struct Interrupt {
   nb::python_error error;
 };
 
-/// Calls release the GIL, so it no longer keeps other threads away from the object in use.
-class InUse {
- public:
-  explicit InUse(bool& flag) : flag_(flag) {
-    if (flag) refuse();
-    flag_ = true;
-  }
-  InUse(const InUse&) = delete;
-  InUse& operator=(const InUse&) = delete;
-  ~InUse() { flag_ = false; }
-
- private:
-  [[noreturn]] static void refuse();
-
-  bool& flag_;
-};
-
 /// Copies are handles to the same group.
 class PyGroup {
  public:
@@ -84,7 +70,7 @@ class PyGroup {
   /// Runs a collective call without the GIL.
   template <class Call>
   decltype(auto) collective(Call call) const {
-    const InUse in_use(state_->in_use);
+    const InUse in_use(state_->in_use, Use::exclusive);
     try {
       const nb::gil_scoped_release released;
       return call();
@@ -97,7 +83,7 @@ class PyGroup {
  private:
   struct State {
     Group group;
-    bool in_use = false;
+    Turns in_use{};
   };
   std::shared_ptr<State> state_;
 };
@@ -111,7 +97,8 @@ class Guarded {
       : group_(group), value_(group.core(), std::move(options)) {}
 
   T& value() { return value_; }
-  bool& in_use() { return in_use_; }
+  Turns& in_use() { return in_use_; }
+  const PyGroup& group() const { return group_; }
 
   /// Runs call(value), which must not communicate.
   template <class Call>
@@ -120,15 +107,15 @@ class Guarded {
     return call(value_);
   }
   template <class Call>
-  decltype(auto) collective(Call call) {
-    const InUse in_use(in_use_);
+  decltype(auto) collective(Call call, Use use = Use::exclusive) {
+    const InUse in_use(in_use_, use);
     return group_.collective([&] { return call(value_); });
   }
 
  private:
   PyGroup group_;
   T value_;
-  bool in_use_ = false;
+  Turns in_use_;
 };
 
 /// What has the verbs.
@@ -136,7 +123,9 @@ class PyRecorder {
  public:
   virtual ~PyRecorder() = default;
   virtual Recorder& recorder() = 0;
-  virtual bool& in_use() = 0;
+  virtual Turns& in_use() = 0;
+  /// Whether replicas count several times unless a recording has a shard.
+  virtual bool lacks_shard() const { return false; }
 };
 
 }  // namespace rankwise::python

@@ -18,6 +18,7 @@ using PyEvaluation = Guarded<Evaluation>;
 using Sink = nb::typed<nb::callable, void(Array, Array, Fields::Map)>;
 
 Array to_array(const Indices& indices) {
+  require_memory_for(indices.size());
   if (!indices.is_text()) return to_dense(indices.to_vector()).second;
   nb::list texts;
   for (std::int64_t index = 0; index < indices.size(); ++index)
@@ -50,14 +51,14 @@ class PyBatch final : public PyRecorder {
  public:
   PyBatch(std::shared_ptr<PyEvaluation> evaluation, const KeyValues& ids, const Values& part)
       : evaluation_(std::move(evaluation)), batch_(evaluation_->local([&](Evaluation& all) {
-          const BatchOptions options{maybe_view_of(part)};
+          const BatchOptions options{maybe_view_of(part, "part")};
           if (ids.is_none()) return all.batch(options);
           const std::optional<std::vector<std::string>> texts = text_ids_of(ids);
-          return texts ? all.batch(*texts, options) : all.batch(view_of(ids), options);
+          return texts ? all.batch(*texts, options) : all.batch(view_of(ids, "ids"), options);
         })) {}
 
   Recorder& recorder() override { return batch_; }
-  bool& in_use() override { return evaluation_->in_use(); }
+  Turns& in_use() override { return evaluation_->in_use(); }
   std::int64_t size() const { return batch_.size(); }
 
   void discard() {

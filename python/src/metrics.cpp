@@ -4,6 +4,7 @@
 
 #include "rankwise/statistics/confusion.hpp"
 
+#include "pickling.hpp"
 #include "values.hpp"
 
 namespace rankwise::python {
@@ -14,17 +15,38 @@ using RecorderClass = nb::class_<PyRecorder>;
 
 class PyMetrics final : public PyRecorder, public Guarded<Metrics> {
  public:
-  PyMetrics(const PyGroup& group, MaybeInt shard) : Guarded(group, MetricsOptions{shard}) {}
+  PyMetrics(const PyGroup& group, MaybeInt shard)
+      : Guarded(group, MetricsOptions{shard}), shard_(shard) {}
+  void copy_into(PyMetrics* memory) {
+    Metrics copy = local(detail::copy_of);
+    (new (memory) PyMetrics(group(), shard_))->value() = std::move(copy);
+  }
+
   Recorder& recorder() override { return value(); }
-  bool& in_use() override { return Guarded::in_use(); }
+  Turns& in_use() override { return Guarded::in_use(); }
+  bool lacks_shard() const override { return !shard_; }
+
+ private:
+  MaybeInt shard_;
 };
+
+// The arguments are read before the turn is taken, since that may run Python and switch threads.
+void in_turn(PyRecorder& self, auto verb, const auto&... arguments) {
+  const InUse in_use(self.in_use());
+  (self.recorder().*verb)(arguments...);
+}
+
+// For the verbs whose result would change with the number of replicas.
+void count_once(const PyRecorder& self, auto& options, const Values& values) {
+  if (!options.shard && self.lacks_shard()) options.shard = implied_shard(values);
+}
 
 template <class Options>
 Options options_of(const Values& mask, Name nan, const KeyValues& by, MaybeInt shard) {
   Options options;
-  if (!mask.is_none()) options.mask = view_of(mask);
+  if (!mask.is_none()) options.mask = view_of(mask, "mask");
   options.nan = nan_of(nan);
-  if (!by.is_none()) options.by = keys_of(by);
+  if (!by.is_none()) options.by = keys_of(by, "by");
   options.shard = shard;
   return options;
 }
@@ -38,9 +60,8 @@ void def_verb(RecorderClass& type, const char* verb, auto record, const char* do
       verb,
       [record](PyRecorder& self, Name name, Own... own, const Values& mask, Name nan,
                const KeyValues& by, MaybeInt shard) {
-        const InUse in_use(self.in_use());
         auto options = options_of<Options>(mask, nan, by, shard);
-        record(self.recorder(), name, options, own...);
+        record(self, name, options, own...);
       },
       "name"_a, own_names..., "mask"_a = nb::none(), "nan"_a = "propagate", "by"_a = nb::none(),
       "shard"_a = nb::none(), doc);
@@ -50,8 +71,10 @@ void def_plain(RecorderClass& type, const char* name,
                void (Recorder::*verb)(Name, const View&, const RecordOptions&), const char* doc) {
   def_verb<RecordOptions, const Values&>(
       type, name,
-      [verb](Recorder& self, Name metric, RecordOptions& options, const Values& values) {
-        (self.*verb)(metric, view_of(values), options);
+      [verb](PyRecorder& self, Name metric, RecordOptions& options, const Values& values) {
+        const View view = view_of(values, "values");
+        if (verb != &Recorder::min && verb != &Recorder::max) count_once(self, options, values);
+        in_turn(self, verb, metric, view, options);
       },
       doc, "values"_a, nb::kw_only());
 }
@@ -60,11 +83,13 @@ void def_spread(RecorderClass& type, const char* name,
                 void (Recorder::*verb)(Name, const View&, const SpreadOptions&), const char* doc) {
   def_verb<SpreadOptions, const Values&, std::int64_t, const Values&>(
       type, name,
-      [verb](Recorder& self, Name metric, SpreadOptions& options, const Values& values,
+      [verb](PyRecorder& self, Name metric, SpreadOptions& options, const Values& values,
              std::int64_t correction, const Values& weight) {
         options.correction = correction;
-        options.weight = maybe_view_of(weight);
-        (self.*verb)(metric, view_of(values), options);
+        options.weight = maybe_view_of(weight, "weight");
+        const View view = view_of(values, "values");
+        count_once(self, options, values);
+        in_turn(self, verb, metric, view, options);
       },
       doc, "values"_a, nb::kw_only(), "correction"_a = 1, "weight"_a = nb::none());
 }
@@ -87,45 +112,51 @@ void bind_verbs(nb::module_& module) {
 
   def_verb<MeanOptions, const Values&, const Values&>(
       type, "mean",
-      [](Recorder& self, Name name, MeanOptions& options, const Values& values,
+      [](PyRecorder& self, Name name, MeanOptions& options, const Values& values,
          const Values& weight) {
-        if (!weight.is_none()) options.weight = view_of(weight);
-        self.mean(name, view_of(values), options);
+        if (!weight.is_none()) options.weight = view_of(weight, "weight");
+        in_turn(self, &Recorder::mean, name, view_of(values, "values"), options);
       },
       "The exact mean over elements, not over calls or ranks.", "values"_a, nb::kw_only(),
       "weight"_a = nb::none());
   def_verb<RecordOptions, const Values&, const Values&>(
       type, "ratio",
-      [](Recorder& self, Name name, RecordOptions& options, const Values& numerators,
+      [](PyRecorder& self, Name name, RecordOptions& options, const Values& numerators,
          const Values& denominators) {
-        self.ratio(name, view_of(numerators), view_of(denominators), options);
+        in_turn(self, &Recorder::ratio, name, view_of(numerators, "numerators"),
+                view_of(denominators, "denominators"), options);
       },
       "The sum of the numerators over that of the denominators, which have the same shape.",
       "numerators"_a, "denominators"_a, nb::kw_only());
   def_verb<RecordOptions, const Values&, double>(
       type, "quantile",
-      [](Recorder& self, Name name, RecordOptions& options, const Values& values, double q) {
-        self.quantile(name, view_of(values), q, options);
+      [](PyRecorder& self, Name name, RecordOptions& options, const Values& values, double q) {
+        const View view = view_of(values, "values");
+        count_once(self, options, values);
+        in_turn(self, &Recorder::quantile, name, view, q, options);
       },
       "For q from 0 to 1, as numpy.quantile does by default.", "values"_a, "q"_a, nb::kw_only());
   def_verb<LabelOptions, const Values&, const Values&, MaybeInt, const Values&>(
       type, "auroc",
-      [](Recorder& self, Name name, LabelOptions& options, const Values& scores,
+      [](PyRecorder& self, Name name, LabelOptions& options, const Values& scores,
          const Values& labels, MaybeInt ignore, const Values& weight) {
         options.ignore = ignore;
-        options.weight = maybe_view_of(weight);
-        self.auroc(name, view_of(scores), view_of(labels), options);
+        options.weight = maybe_view_of(weight, "weight");
+        in_turn(self, &Recorder::auroc, name, view_of(scores, "scores"), view_of(labels, "labels"),
+                options);
       },
       "The area under the ROC curve. `scores` is shaped like `labels`, which are then 0 or 1, or\n"
       "has a score for each class: then it is the mean over classes, each against the rest.",
       "scores"_a, "labels"_a, nb::kw_only(), "ignore"_a = nb::none(), "weight"_a = nb::none());
   def_verb<LabelOptions, const Values&, const Values&, std::int64_t, MaybeInt, const Values&>(
       type, "classify",
-      [](Recorder& self, Name name, LabelOptions& options, const Values& predictions,
+      [](PyRecorder& self, Name name, LabelOptions& options, const Values& predictions,
          const Values& labels, std::int64_t classes, MaybeInt ignore, const Values& weight) {
         options.ignore = ignore;
-        options.weight = maybe_view_of(weight);
-        self.classify(name, view_of(predictions), view_of(labels), classes, options);
+        options.weight = maybe_view_of(weight, "weight");
+        const View view = view_of(predictions, "predictions");
+        count_once(self, options, predictions);
+        in_turn(self, &Recorder::classify, name, view, view_of(labels, "labels"), classes, options);
       },
       "Reports \"name/accuracy\" and the like; Report.confusion has the rest.", "predictions"_a,
       "labels"_a, "classes"_a, nb::kw_only(), "ignore"_a = nb::none(), "weight"_a = nb::none());
@@ -170,8 +201,11 @@ void bind_results(nb::module_& module) {
   def_score(confusion, "precision", &Confusion::precision, &Confusion::precision);
   def_score(confusion, "recall", &Confusion::recall, &Confusion::recall);
   def_score(confusion, "f1", &Confusion::f1, &Confusion::f1);
+  make_picklable(confusion);
 
-  nb::class_<Report>(module, "Report")
+  nb::class_<Report> report(module, "Report");
+  make_picklable(report);
+  report
       .def("values",
            [](const Report& self) {
              nb::typed<nb::dict, nb::str, Result> values;
@@ -184,6 +218,7 @@ void bind_results(nb::module_& module) {
       .def("skipped", &Report::skipped, "name"_a)
       .def("warnings", &Report::warnings)
       .def("keys", &Report::keys, "name"_a)
+      .def("integer_keys", &Report::integer_keys, "name"_a)
       .def("confusion", &Report::confusion, "name"_a);
 }
 
@@ -196,16 +231,23 @@ void bind_metrics(nb::module_& module) {
   nb::class_<PyMetrics, PyRecorder>(module, "Metrics")
       .def(nb::init<const PyGroup&, MaybeInt>(), "group"_a, "shard"_a.none())
       .def(
+          "__init__", [](PyMetrics* self, PyMetrics& original) { original.copy_into(self); },
+          "original"_a)
+      .def(
           "discard",
-          [](PyMetrics& self, std::optional<Name> name) {
-            self.local([&](Metrics& all) { name ? all.discard(*name) : all.discard(); });
+          [](PyMetrics& self, std::optional<Name> name, bool totals) {
+            const DiscardOptions options{totals};
+            self.local(
+                [&](Metrics& all) { name ? all.discard(*name, options) : all.discard(options); });
           },
-          "name"_a = nb::none(),
-          "Drops this rank's window, or one metric of it. Totals go back to the last reset.")
+          "name"_a = nb::none(), nb::kw_only(), "totals"_a = false,
+          "Drops this rank's window, or one metric of it. Totals go back to the last reset.\n\n"
+          "With `totals`, on every rank, they are dropped altogether, as when one has become NaN.")
       .def(
           "save",
           [](PyMetrics& self, Name label, MaybeInt step) {
-            return to_bytes(self.collective([&](Metrics& all) { return all.save({label, step}); }));
+            return to_bytes(self.collective([&](Metrics& all) { return all.save({label, step}); },
+                                            Use::collective));
           },
           nb::kw_only(), "label"_a = "", "step"_a = nb::none(),
           "Collective. The window and totals of all ranks, as bytes that load at any world size.")
@@ -224,7 +266,8 @@ void bind_metrics(nb::module_& module) {
   module.def(
       "sync",
       [](PyMetrics& metrics, Name label, MaybeInt step, bool reset) {
-        return metrics.collective([&](Metrics& all) { return all.sync({label, step, reset}); });
+        return metrics.collective([&](Metrics& all) { return all.sync({label, step, reset}); },
+                                  Use::collective);
       },
       "metrics"_a, "label"_a, "step"_a.none(), "reset"_a);
   module.def(

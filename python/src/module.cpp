@@ -25,12 +25,6 @@ std::size_t choose(std::string_view option, std::string_view word,
                    detail::concat(option, " is ", detail::quote(word), ". Give ", listed, "."));
 }
 
-void InUse::refuse() {
-  throw InputError(ErrorCode::invalid_argument,
-                   "Another call on this object or its group is under way. Use each from one "
-                   "thread at a time, and not from its own sink.");
-}
-
 }  // namespace rankwise::python
 
 NB_MODULE(_core, module) {
@@ -51,4 +45,5 @@ NB_MODULE(_core, module) {
   bind_plan(module);
   bind_evaluation(module);
   bind_training(module);
+  bind_entry_points(module);
 }

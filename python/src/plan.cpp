@@ -14,8 +14,9 @@ void bind_plan(nb::module_& module) {
           "distributed_sampler",
           [](Size size, Size batch_size, int world_size, bool sampler_drop_last,
              bool loader_drop_last, const Values& order) {
-            return Plan::distributed_sampler(size, {batch_size, world_size, sampler_drop_last,
-                                                    loader_drop_last, maybe_view_of(order)});
+            return Plan::distributed_sampler(
+                size, {batch_size, world_size, sampler_drop_last, loader_drop_last,
+                       maybe_view_of(order, "order")});
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1,
           "sampler_drop_last"_a = false, "loader_drop_last"_a = false, "order"_a = nb::none(),
@@ -25,7 +26,7 @@ void bind_plan(nb::module_& module) {
           [](Size size, Size batch_size, int world_size, bool drop_last, bool even_batches,
              bool split_batches, const Values& order) {
             return Plan::batch_shard(size, {batch_size, world_size, drop_last, even_batches,
-                                            split_batches, maybe_view_of(order)});
+                                            split_batches, maybe_view_of(order, "order")});
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1, "drop_last"_a = false,
           "even_batches"_a = true, "split_batches"_a = false, "order"_a = nb::none(),
@@ -33,7 +34,8 @@ void bind_plan(nb::module_& module) {
       .def_static(
           "strided",
           [](Size size, Size batch_size, int world_size, bool drop_last, const Values& order) {
-            return Plan::strided(size, {batch_size, world_size, drop_last, maybe_view_of(order)});
+            return Plan::strided(
+                size, {batch_size, world_size, drop_last, maybe_view_of(order, "order")});
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1, "drop_last"_a = false,
           "order"_a = nb::none(), "Each rank takes ids[rank::world_size], with no padding.")
@@ -42,7 +44,7 @@ void bind_plan(nb::module_& module) {
           [](Size size, Size batch_size, int world_size, bool drop_last, bool balanced,
              const Values& order) {
             return Plan::contiguous(
-                size, {batch_size, world_size, drop_last, balanced, maybe_view_of(order)});
+                size, {batch_size, world_size, drop_last, balanced, maybe_view_of(order, "order")});
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1, "drop_last"_a = false,
           "balanced"_a = true, "order"_a = nb::none(),
@@ -60,7 +62,13 @@ void bind_plan(nb::module_& module) {
           },
           "rank"_a, "step"_a, "index"_a, "The id in one slot, and whether it is filler.")
       .def("batch", &Plan::batch, "rank"_a, "step"_a, "The ids of one batch, filler included.")
-      .def("batches", &Plan::batches, "rank"_a, "All of a rank's batches: a `batch_sampler`.")
+      .def(
+          "batches",
+          [](const Plan& self, int rank) {
+            require_memory_for(self.size() / self.world_size());
+            return self.batches(rank);
+          },
+          "rank"_a, "All of a rank's batches: a `batch_sampler`.")
       .def("__repr__", [](const Plan& self) { return to_string(self); });
 }
 

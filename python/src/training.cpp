@@ -104,7 +104,23 @@ void bind_early_stopping(nb::module_& module) {
           },
           "metric"_a, "goal"_a, "patience"_a.none(), "min_change"_a, "stop_on_nan"_a,
           "allow_absent"_a)
-      .def("update", &EarlyStopping::update, "report"_a)
+      .def(
+          "update", [](EarlyStopping& self, const Report& report) { return self.update(report); },
+          "report"_a)
+      .def(
+          "update_with",
+          [](EarlyStopping& self, const nb::typed<nb::dict, nb::str, Result>& values) {
+            std::map<std::string, Number> numbers;
+            for (const auto& [name, value] : values)
+              numbers.emplace(nb::cast<std::string>(name), number_of(value));
+            return self.update(numbers);
+          },
+          "values"_a)
+      .def("snapshot", [](const EarlyStopping& self) { return to_bytes(self.snapshot()); })
+      .def(
+          "load",
+          [](EarlyStopping& self, const nb::bytes& snapshot) { self.load(span_of(snapshot)); },
+          "snapshot"_a)
       .def("should_stop", &EarlyStopping::should_stop)
       .def("best", [](const EarlyStopping& self) -> std::optional<Result> {
         const std::optional<Number>& best = self.best();
@@ -124,10 +140,11 @@ void bind_training(nb::module_& module) {
       [](const PyGroup& group, const Values& values, const KeyValues& keys, const Values& mask,
          Name nan, MaybeInt shard, std::int64_t correction, MaybeInt rows_per_key, Name label,
          MaybeInt step) {
-        const View view = view_of(values);
-        const Keys by = keys_of(keys);
-        const MomentsOptions options{maybe_view_of(mask), nan_of(nan), shard, correction,
-                                     rows_per_key,        label,       step};
+        const View view = view_of(values, "values");
+        if (!shard) shard = implied_shard(values);
+        const Keys by = keys_of(keys, "keys");
+        const MomentsOptions options{
+            maybe_view_of(mask, "mask"), nan_of(nan), shard, correction, rows_per_key, label, step};
         const Moments moments =
             group.collective([&] { return moments_by_key(group.core(), view, by, options); });
         return std::tuple(to_dense(moments.mean), to_dense(moments.std), to_dense(moments.count));
@@ -138,9 +155,10 @@ void bind_training(nb::module_& module) {
       "whiten",
       [](const PyGroup& group, const Values& values, const Values& mask, Name nan, MaybeInt shard,
          std::int64_t correction, double epsilon, Name label, MaybeInt step) {
-        const View view = view_of(values);
+        const View view = view_of(values, "values");
+        if (!shard) shard = implied_shard(values);
         const WhitenOptions options{
-            maybe_view_of(mask), nan_of(nan), shard, correction, epsilon, label, step};
+            maybe_view_of(mask, "mask"), nan_of(nan), shard, correction, epsilon, label, step};
         return to_dense(group.collective([&] { return whiten(group.core(), view, options); }));
       },
       "group"_a, "values"_a, "mask"_a.none(), "nan"_a, "shard"_a.none(), "correction"_a,
@@ -149,7 +167,8 @@ void bind_training(nb::module_& module) {
       "count_tokens",
       [](const PyGroup& group, const nb::typed<nb::list, Values>& masks, MaybeInt shard, Name label,
          MaybeInt step) {
-        const std::vector<View> views = views_of(masks);
+        const std::vector<View> views = views_of(masks, "masks");
+        if (!shard) shard = implied_shard(masks);
         return group.collective([&] {
           return count_tokens(group.core(), std::span<const View>(views), {shard, label, step});
         });

@@ -2,7 +2,10 @@
 
 #include <bit>
 
+#include <unistd.h>
+
 #include "rankwise/backends/polling.hpp"
+#include "rankwise/base/text.hpp"
 
 namespace rankwise::python {
 namespace {
@@ -31,8 +34,10 @@ class TensorReader {
     type_ = nb::object(torch.attr("Tensor")).release();
   }
 
+  bool is_plain(nb::handle tensor) const { return tensor.type().is(type_); }
+
   std::optional<View> read(nb::handle tensor, std::shared_ptr<const void> owner) const {
-    if (!tensor.type().is(type_)) return std::nullopt;
+    if (!is_plain(tensor)) return std::nullopt;
     try {
       // A lazily negated view, such as z.conj().imag, has the wrong sign in memory.
       if (!tensor.attr(is_cpu_).is(Py_True) || tensor.attr(is_neg_)().is(Py_True))
@@ -167,32 +172,33 @@ Array make_array(DType dtype, const Shape& shape) {
 
 }  // namespace
 
-View view_of(nb::handle values) {
+View view_of(nb::handle values, std::string_view argument) {
   if (std::optional<View> view = read(values, nullptr)) return *std::move(view);
 
   const nb::object readable =
-      nb::module_::import_("rankwise._data.values").attr("readable")(values);
+      nb::module_::import_("rankwise._data.values").attr("readable")(values, argument);
   if (!nb::hasattr(readable, "ready")) return read_or_refuse(readable);
   const View host = read_or_refuse(readable.attr("host"));
   return View::arriving(host.data(), host.dtype(), host.shape(),
                         std::make_shared<PyTransfer>(readable));
 }
 
-std::optional<View> maybe_view_of(nb::handle values) {
+std::optional<View> maybe_view_of(nb::handle values, std::string_view argument) {
   if (values.is_none()) return std::nullopt;
-  return view_of(values);
+  return view_of(values, argument);
 }
 
-std::vector<View> views_of(nb::handle list) {
+std::vector<View> views_of(nb::handle list, std::string_view argument) {
   std::vector<View> views;
   views.reserve(nb::len(list));
-  for (const nb::handle item : nb::cast<nb::list>(list)) views.push_back(view_of(item));
+  for (const nb::handle item : nb::cast<nb::list>(list)) views.push_back(view_of(item, argument));
   return views;
 }
 
-Keys keys_of(nb::handle keys) {
-  const nb::object texts = nb::module_::import_("rankwise._data.values").attr("key_texts")(keys);
-  if (texts.is_none()) return view_of(keys);
+Keys keys_of(nb::handle keys, std::string_view argument) {
+  const nb::object texts =
+      nb::module_::import_("rankwise._data.values").attr("key_texts")(keys, argument);
+  if (texts.is_none()) return view_of(keys, argument);
   const auto text_of = [](nb::handle text) {
     const auto bytes = nb::cast<nb::bytes>(text);
     return std::string(bytes.c_str(), bytes.size());
@@ -201,6 +207,29 @@ Keys keys_of(nb::handle keys) {
   std::vector<std::string> listed;
   for (const nb::handle text : texts) listed.push_back(text_of(text));
   return listed;
+}
+
+MaybeInt implied_shard(nb::handle values) {
+  nb::handle first = values;
+  if (PyList_CheckExact(values.ptr())) {
+    if (PyList_GET_SIZE(values.ptr()) == 0) return std::nullopt;
+    first = PyList_GET_ITEM(values.ptr(), 0);
+  }
+  if (PyFloat_CheckExact(first.ptr()) || PyLong_Check(first.ptr()) ||
+      first.type().is(ndarray_type) || tensor_reader().is_plain(first))
+    return std::nullopt;
+  return nb::cast<MaybeInt>(
+      nb::module_::import_("rankwise._data.values").attr("implied_shard")(values));
+}
+
+void require_memory_for(std::int64_t integers) {
+  const std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  if (bytes <= 0 || integers <= bytes / std::int64_t{sizeof(std::int64_t)}) return;
+  throw InputError(
+      ErrorCode::limit_exceeded,
+      detail::concat("A list of ", integers,
+                     " ids is larger than this machine's memory. Check the size that "
+                     "was given, or leave it out if ids are not indices of a dataset."));
 }
 
 std::string_view numpy_name(DType dtype) {

@@ -34,16 +34,25 @@ class Result : public nb::object {
 /// The name of a dtype, and the elements. NumPy lacks bfloat16, so those are held as int16.
 using Dense = std::pair<std::string_view, Array>;
 
-/// The view may borrow from `values`.
-View view_of(nb::handle values);
+/// The view may borrow from `values`. Errors name the `argument`, if there is one.
+View view_of(nb::handle values, std::string_view argument = {});
 /// None is no view.
-std::optional<View> maybe_view_of(nb::handle values);
-std::vector<View> views_of(nb::handle list);
-Keys keys_of(nb::handle keys);
+std::optional<View> maybe_view_of(nb::handle values, std::string_view argument = {});
+std::vector<View> views_of(nb::handle list, std::string_view argument = {});
+Keys keys_of(nb::handle keys, std::string_view argument);
+/// The shard under which a replicated DTensor counts once. Other values have none.
+MaybeInt implied_shard(nb::handle values);
+/// Refuses a list of so many int64 if this machine could never hold it.
+void require_memory_for(std::int64_t integers);
 
 inline Result to_python(const Number& number) {
   return nb::borrow<Result>(number.is_integer() ? nb::cast(number.integer())
                                                 : nb::cast(static_cast<double>(number)));
+}
+/// Of a Python int or float.
+inline Number number_of(nb::handle number) {
+  return PyLong_Check(number.ptr()) ? Number(nb::cast<std::int64_t>(number))
+                                    : Number(nb::cast<double>(number));
 }
 Dense to_dense(const View& view);
 std::string_view numpy_name(DType dtype);

@@ -11,11 +11,13 @@ from pathlib import Path
 DEADLINE = 400
 
 CONTEXT = multiprocessing.get_context("forkserver")
+PRELOADED = ["torch", "rankwise._groups.c10d"]
 
 
 def preload(*modules):
     os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    CONTEXT.set_forkserver_preload(["torch", "rankwise._groups.c10d", *modules])
+    PRELOADED.extend(modules)
+    CONTEXT.set_forkserver_preload(PRELOADED)
 
 
 def run_rank(folder, rank, size, program, arguments):

@@ -24,6 +24,11 @@ std::uint64_t checksum_of(ByteSpan snapshot) {
   return checksum(snapshot.subspan(offsetof(Header, format)));
 }
 
+std::string_view name_of_owner(SnapshotOf owner) {
+  if (owner == SnapshotOf::metrics) return "a Metrics";
+  return owner == SnapshotOf::evaluation ? "an Evaluation" : "an EarlyStopping";
+}
+
 }  // namespace
 
 Writer start_snapshot(SnapshotOf owner, std::uint32_t format) {
@@ -55,8 +60,7 @@ Reader open_snapshot(ByteSpan snapshot, SnapshotOf owner) {
   }
   in.require(header.format != 0, "there is no format 0");
   in.require(header.owner == static_cast<std::uint32_t>(owner),
-             owner == SnapshotOf::metrics ? "it was not saved by a Metrics"
-                                          : "it was not saved by an Evaluation");
+             concat("it was not saved by ", name_of_owner(owner)));
   return in;
 }
 

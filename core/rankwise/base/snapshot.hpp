@@ -8,7 +8,7 @@
 namespace rankwise::detail {
 
 /// The numbers are part of the format.
-enum class SnapshotOf : std::uint8_t { metrics = 1, evaluation = 2 };
+enum class SnapshotOf : std::uint8_t { metrics = 1, evaluation = 2, early_stopping = 3 };
 
 /// The body goes after what this writes, and finish_snapshot then seals it.
 Writer start_snapshot(SnapshotOf owner, std::uint32_t format = 1);

@@ -52,7 +52,9 @@ void MergedMetrics::Entry::merge(const Heading& heading, const Reader& state, bo
     verbs_differ = true;
   } else if (is_carried && carried) {
     carried_differ = carried_differ || !std::ranges::equal(*carried, state.rest());
-  } else if (!heading.shard || shards.insert(*heading.shard).second) {
+  } else if (heading.shard) {
+    replicas.merge_into(metric, *heading.shard, state);
+  } else {
     if (is_carried) carried = state.rest();
     metric.merge(state);
   }
@@ -104,6 +106,7 @@ void MergedMetrics::merge_table(Reader& in, bool is_carried) {
     if (!heading.shard && heading.verb == entry.metric.verb())
       entry.plain_heading = start.substr(0, start.size() - in.rest().size());
     entry.merge(heading, in.section(), is_carried);
+    replicas_differ_ = replicas_differ_ || entry.replicas.differ();
     name = heading.name;
   }
 }
@@ -234,6 +237,14 @@ Report MergedMetrics::report(Faults faults) {
   return report;
 }
 
+void MergedMetrics::warn_of_replicas(Report& report, std::set<std::string>& warned) const {
+  if (!replicas_differ_) return;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.replicas.differ() && warned.insert(name).second)
+      report.warnings_.push_back(entry.replicas.warning(name, entry.metric.verb().keyed));
+  }
+}
+
 MetricTable MergedMetrics::take_table(bool totals_only) {
   MetricTable table;
   for (auto& [name, entry] : entries_) {
@@ -249,7 +260,7 @@ MergedMetrics MergedMetrics::recycled() && {
   entries_.erase_if([](auto& named) {
     Entry& entry = named.second;
     entry.metric.clear();
-    entry.shards.clear();
+    entry.replicas.clear();
     entry.carried.reset();
     entry.verbs_differ = entry.carried_differ = false;
     return !std::exchange(entry.in_use, false) || entry.metric.holds_values();

@@ -7,6 +7,7 @@
 
 #include "rankwise/base/text.hpp"
 #include "rankwise/metrics/metric_table.hpp"
+#include "rankwise/metrics/replicas.hpp"
 #include "rankwise/metrics/report.hpp"
 #include "rankwise/protocol/request.hpp"
 
@@ -37,6 +38,8 @@ class MergedMetrics {
 
   /// Raises the agreed errors of metrics.
   Report report(Faults faults);
+  /// Warns of each metric whose replicas differ, unless it is among the `warned`, which it joins.
+  void warn_of_replicas(Report& report, std::set<std::string>& warned) const;
   /// Moves the metrics out. `totals_only` takes what a reset leaves.
   MetricTable take_table(bool totals_only);
   /// Empties it but keeps its memory, which the next merge of the same names is likely to need.
@@ -55,7 +58,7 @@ class MergedMetrics {
     bool in_use = false;          // A recycled entry is not, until a rank sends its name.
     Metric metric;
     bool verbs_differ = false;
-    std::set<std::int64_t> shards{};
+    Replicas replicas{};
     std::optional<ByteSpan> carried{};
     bool carried_differ = false;
 
@@ -72,6 +75,7 @@ class MergedMetrics {
 
   Inbox inbox_;
   NameMap<Entry> entries_;
+  bool replicas_differ_ = false;
 };
 
 }  // namespace rankwise::detail

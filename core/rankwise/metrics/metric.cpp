@@ -45,13 +45,8 @@ void Metric::merge(const Metric& other) {
   for (const auto& [key, state] : other.by_key_) state_of(key).merge(state);
 }
 
-void Metric::merge_by_key(Reader& in) {
-  for (std::size_t left = in.list_length(); left > 0; --left) {
-    const std::string_view key = in.text();
-    Reader state = in.section();
-    state_of(key).merge(state);
-  }
-  in.require_end();
+void Metric::merge_by_key(const Reader& in) {
+  read_by_key(in, [this](std::string_view key, const Reader& state) { merge(key, state); });
 }
 
 const MetricState& Metric::whole() {

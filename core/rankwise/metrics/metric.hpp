@@ -8,6 +8,15 @@
 
 namespace rankwise::detail {
 
+/// Reads what Metric::write wrote of a split metric, and calls visit(key, state) for each key.
+void read_by_key(Reader in, const auto& visit) {
+  for (std::size_t left = in.list_length(); left > 0; --left) {
+    const std::string_view key = in.text();
+    visit(key, in.section());
+  }
+  in.require_end();
+}
+
 /// All that was recorded under one name: one state, or one for each key.
 class Metric {
  public:
@@ -21,6 +30,7 @@ class Metric {
   /// `other` must have the same verb.
   void merge(const Metric& other);
   void merge(Reader state) { verb_.keyed ? merge_by_key(state) : whole_.merge(state); }
+  void merge(std::string_view key, Reader state) { state_of(key).merge(state); }
 
   const Verb& verb() const { return verb_; }
   const StatesByKey& by_key() const { return by_key_; }
@@ -31,7 +41,7 @@ class Metric {
 
  private:
   MetricState& state_of(std::string_view key);
-  void merge_by_key(Reader& in);
+  void merge_by_key(const Reader& in);
 
   Verb verb_;
   MetricState whole_;

@@ -191,6 +191,13 @@ void MetricState::merge(Reader& in) {
   in.require_end();
 }
 
+std::int64_t MetricState::count_in(Reader state) {
+  const std::int64_t tag = state.count((2 * has_bad_label) - 1);
+  if ((tag & has_bad_weight) != 0) read_term(state);
+  if ((tag & has_bad_label) != 0) read_term(state);
+  return state.count();
+}
+
 bool MetricState::has_integer_result() const {
   const ResultType type = facts_of(kind_).result_type;
   if (type != ResultType::like_input) return type == ResultType::int64;

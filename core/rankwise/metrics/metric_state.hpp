@@ -24,6 +24,8 @@ class MetricState {
   void merge(const MetricState& other);
   /// Reads a whole state, to its end.
   void merge(Reader& in);
+  /// The count() of a state that has been written.
+  static std::int64_t count_in(Reader state);
 
   std::int64_t count() const { return count_; }
   std::int64_t skipped() const { return skipped_; }

@@ -108,6 +108,12 @@ void MetricTable::keep_totals(std::optional<std::string_view> name) {
   });
 }
 
+void MetricTable::erase_totals(std::optional<std::string_view> name) {
+  entries_.erase_if([name](const auto& named) {
+    return named.second.metric.verb().kind == Kind::total && (!name || named.first == *name);
+  });
+}
+
 void MetricTable::clear_states() {
   for (auto& [name, entry] : entries_) entry.metric.clear();
 }

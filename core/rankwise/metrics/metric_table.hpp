@@ -49,6 +49,8 @@ class MetricTable {
   void erase(std::string_view name);
   /// Erases the metrics that a reset would: all that are no totals, or the one of this name.
   void keep_totals(std::optional<std::string_view> name = std::nullopt);
+  /// Erases the others: all totals, or the one of this name.
+  void erase_totals(std::optional<std::string_view> name);
   /// Empties every metric. Its name stays in use.
   void clear_states();
 

@@ -1,5 +1,8 @@
 #include "rankwise/metrics/metrics.hpp"
 
+#include <set>
+#include <string>
+
 #include "rankwise/base/snapshot.hpp"
 #include "rankwise/metrics/merge.hpp"
 #include "rankwise/metrics/window.hpp"
@@ -24,6 +27,8 @@ struct Metrics::State {
   std::unique_ptr<detail::Window> window;
   /// The body of snapshot().
   detail::Writer merged_table{};
+  /// The metrics whose replicas a sync has warned of.
+  std::set<std::string> warned{};
   // These only save the next sync some work.
   MergedMetrics spare{};
   std::size_t last_payload_size = 0;
@@ -36,9 +41,10 @@ struct Metrics::State {
     return forecast;
   }
 
-  Report merge(Inbox inbox, bool reset) {
+  Report merge(Inbox inbox, bool reset, bool warn) {
     MergedMetrics merged(std::move(inbox), std::move(spare));
     Report report = merged.report(Faults::raise);
+    if (warn) merged.warn_of_replicas(report, warned);
     detail::MetricTable table = merged.take_table(/*totals_only=*/reset);
     merged_table.clear();
     table.write(merged_table);
@@ -48,6 +54,16 @@ struct Metrics::State {
     }
     spare = std::move(merged).recycled();
     return report;
+  }
+
+  // From the snapshot too, or a checkpoint before the next sync would bring the total back.
+  void drop_totals(std::optional<std::string_view> name) {
+    detail::Reader in(merged_table.bytes(), detail::Reader::from_snapshot);
+    detail::MetricTable saved = detail::MetricTable::load(in);
+    saved.erase_totals(name);
+    merged_table.clear();
+    saved.write(merged_table);
+    window->carried.erase_totals(name);
   }
 
   detail::Bytes snapshot() const {
@@ -80,9 +96,10 @@ Task<Report> Metrics::async_sync(const SyncOptions& options) {
   const detail::SizeForecast next = mine.write_window(request.payload());
   if (request.payload_bytes().size() <= most_room_for_values || !next.holds_values)
     request.ask_for_room((slack_per_state * next.states) + next.bytes_of_new_totals);
-  return detail::Channel::run(
-      detail::channel_of(mine.group), std::move(request),
-      [&mine, reset = options.reset](Inbox& inbox) { return mine.merge(std::move(inbox), reset); });
+  return detail::Channel::run(detail::channel_of(mine.group), std::move(request),
+                              [&mine, reset = options.reset](Inbox& inbox) {
+                                return mine.merge(std::move(inbox), reset, /*warn=*/true);
+                              });
 }
 
 Task<detail::Bytes> Metrics::async_save(const CallOptions& options) {
@@ -93,7 +110,7 @@ Task<detail::Bytes> Metrics::async_save(const CallOptions& options) {
                               [&mine](Inbox& inbox) {
                                 // It raises what a sync would, since a fault that is saved would
                                 // come back at every resume.
-                                mine.merge(std::move(inbox), /*reset=*/false);
+                                mine.merge(std::move(inbox), /*reset=*/false, /*warn=*/false);
                                 return mine.snapshot();
                               });
 }
@@ -137,6 +154,28 @@ void Metrics::discard(std::string_view name) {
   window.backlog.discard(name);
   window.table.erase(name);
   window.carried.keep_totals(name);
+}
+
+void Metrics::discard(const DiscardOptions& options) {
+  discard();
+  if (options.totals) state().drop_totals(std::nullopt);
+}
+
+void Metrics::discard(std::string_view name, const DiscardOptions& options) {
+  discard(name);
+  if (options.totals) state().drop_totals(name);
+}
+
+Metrics detail::copy_of(const Metrics& metrics) {
+  const Metrics::State& original = metrics.state();
+  original.window->backlog.drain();
+  Metrics copy(original.group, {original.window->shard});
+  Metrics::State& state = copy.state();
+  state.window->table.merge(original.window->table);
+  state.window->carried.merge(original.window->carried);
+  state.merged_table = original.merged_table;
+  state.warned = original.warned;
+  return copy;
 }
 
 }  // namespace rankwise

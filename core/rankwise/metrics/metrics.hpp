@@ -16,7 +16,7 @@ namespace rankwise {
 
 struct MetricsOptions {
   /// Ranks that give the same number are replicas, such as tensor-parallel ones. Of those that have
-  /// a metric, only the lowest counts.
+  /// a metric, or a key of one, only the lowest counts.
   std::optional<std::int64_t> shard{};
 };
 
@@ -27,6 +27,19 @@ struct SyncOptions {
   /// Start a new window.
   bool reset = true;
 };
+
+struct DiscardOptions {
+  /// Drop running totals altogether, as when one has become NaN. Every rank holds what has been
+  /// synced, so every rank must do so.
+  bool totals = false;
+};
+
+class Metrics;
+
+namespace detail {
+/// Another Metrics on the same group, with all that this one has.
+Metrics copy_of(const Metrics& metrics);
+}  // namespace detail
 
 /// Numbers to log. Each rank records what it has, under any names and in any order, with the verbs
 /// of Recorder. sync() then gives all ranks the same report.
@@ -49,6 +62,8 @@ class Metrics final : public Recorder {
   void discard();
   /// The same for one metric, if this rank has it.
   void discard(std::string_view name);
+  void discard(const DiscardOptions& options);
+  void discard(std::string_view name, const DiscardOptions& options);
 
   /// Collective. The window and the totals of all ranks, merged, as bytes that load at any world
   /// size. The window goes on.
@@ -65,6 +80,7 @@ class Metrics final : public Recorder {
   Task<std::vector<std::byte>> async_save(const CallOptions& options = {});
 
  private:
+  friend Metrics detail::copy_of(const Metrics& metrics);
   struct State;
 
   void record(const detail::VerbCall& call) override;

@@ -25,10 +25,10 @@ const View* checked_companion(std::string_view role, const std::optional<View>& 
 
 void check_keys(const View& keys, std::string_view name, const Shape& values) {
   if (keys.dtype() != DType::boolean)
-    detail::require_integers(keys, concat("keys of ", quote(name)));
+    detail::require_integers(keys, concat("keys (by) of ", quote(name)));
   if (keys.shape().size() <= 1 && detail::starts_with(values, keys.shape())) return;
   throw InputError(ErrorCode::invalid_shape,
-                   concat("The keys of ", quote(name), " have shape ", to_string(keys.shape()),
+                   concat("The keys (by) of ", quote(name), " have shape ", to_string(keys.shape()),
                           ", and its values ", to_string(values),
                           ". Give one key, or one for each entry of the first dimension."));
 }

@@ -1,6 +1,7 @@
 #include "rankwise/metrics/report.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <ostream>
 
 #include "rankwise/base/error.hpp"
@@ -25,6 +26,20 @@ Number Report::operator[](std::string_view name) const {
   throw InputError(ErrorCode::unknown_name,
                    detail::concat("The report has no ", detail::quote(name), ": ", reason,
                                   ". Ask contains() first."));
+}
+
+std::vector<std::int64_t> Report::integer_keys(std::string_view name) const {
+  std::vector<std::int64_t> numbers;
+  for (const std::string& key : entry(name).keys) {
+    std::int64_t& number = numbers.emplace_back();
+    std::from_chars(key.data(), key.data() + key.size(), number);
+    if (std::to_string(number) == key) continue;
+    throw InputError(ErrorCode::invalid_dtype,
+                     detail::concat(detail::quote(name), " has the key ", detail::quote(key),
+                                    ", which is no int64. Read its keys as text."));
+  }
+  std::ranges::sort(numbers);
+  return numbers;
 }
 
 Confusion Report::confusion(std::string_view name) const {

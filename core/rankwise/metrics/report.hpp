@@ -19,6 +19,7 @@ class Confusion;
 namespace detail {
 class MergedMetrics;
 class Round;
+struct ReportPickle;
 }  // namespace detail
 
 /// A read-only mapping from names to results, sorted by name. A mean or extreme of no elements is
@@ -34,6 +35,8 @@ class Report {
   std::int64_t skipped(std::string_view name) const { return entry(name).skipped; }
   /// The keys that a metric was split by on any rank, sorted. Its results are at "name/key".
   std::vector<std::string> keys(std::string_view name) const { return entry(name).keys; }
+  /// The same as numbers, ascending. Raises invalid_dtype if one is no int64.
+  std::vector<std::int64_t> integer_keys(std::string_view name) const;
   /// The result of classify(). Raises unknown_name if it had no samples.
   Confusion confusion(std::string_view name) const;
   /// Where rankwise had to guess and could not check the guess. Each names the cause and the fix,
@@ -48,6 +51,7 @@ class Report {
  private:
   friend detail::MergedMetrics;
   friend detail::Round;
+  friend detail::ReportPickle;
 
   struct Entry {
     Entry(std::string_view its_name, std::size_t its_metric_size)

@@ -5,21 +5,11 @@
 #include "rankwise/base/limits.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/numeric/fixed_point.hpp"
-#include "rankwise/statistics/confusion.hpp"
+#include "rankwise/statistics/confusion_table.hpp"
 #include "rankwise/statistics/statistic.hpp"
 
 namespace rankwise {
 namespace detail {
-
-// Sparse, since the classes may be a whole vocabulary.
-struct ConfusionTable {
-  std::int64_t classes = 0;
-  std::map<std::pair<std::int64_t, std::int64_t>, double> cells;
-  std::map<std::int64_t, ClassScores> occurring;
-  ClassScores micro;
-  ClassScores macro;
-  ClassScores weighted;
-};
 
 namespace {
 

@@ -58,6 +58,7 @@ class Confusion {
   double f1(Average average) const { return averaged(average).f1; }
 
  private:
+  friend detail::ConfusionTable;
   using Scores = detail::ClassScores;
 
   // How Eigen allocates depends on compiler flags, and the caller's may differ from the library's.

@@ -1,6 +1,7 @@
 #include "rankwise/training/early_stopping.hpp"
 
 #include "rankwise/base/error.hpp"
+#include "rankwise/base/snapshot.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/numeric/exact_sum.hpp"
 
@@ -12,6 +13,34 @@ using detail::Term;
 Term term_of(const Number& number) {
   return number.is_integer() ? detail::term_of_integer(number.integer())
                              : detail::term_of_double(number);
+}
+
+// The numbers are part of the format.
+enum class BestValue : std::uint8_t { none = 0, int64 = 1, float64 = 2 };
+
+void write_best(detail::Writer& out, const std::optional<Number>& best) {
+  if (!best) {
+    out.count(static_cast<int>(BestValue::none));
+  } else if (best->is_integer()) {
+    out.count(static_cast<int>(BestValue::int64));
+    out.integer(best->integer());
+  } else {
+    out.count(static_cast<int>(BestValue::float64));
+    write_term(out, term_of(*best));
+  }
+}
+
+std::optional<Number> read_best(detail::Reader& in) {
+  const auto type = static_cast<BestValue>(in.count(static_cast<int>(BestValue::float64)));
+  if (type == BestValue::none) return std::nullopt;
+  if (type == BestValue::int64) return Number(in.integer());
+  const Term best = read_term(in);
+  in.require(!best.is_nan(), "its best value is NaN");
+  return Number(to_double(best));
+}
+
+std::string describe_aim(std::string_view metric, Goal goal) {
+  return (goal == Goal::minimize ? "minimizes " : "maximizes ") + detail::quote(metric);
 }
 
 }  // namespace
@@ -45,7 +74,17 @@ bool EarlyStopping::beats_best(const Number& value) const {
 
 bool EarlyStopping::update(const Report& report) {
   if (options_.allow_absent && !report.contains(metric_)) return false;
-  const Number value = report[metric_];
+  return follow(report[metric_]);
+}
+
+bool EarlyStopping::pass_over() const {
+  if (options_.allow_absent) return false;
+  throw InputError(ErrorCode::unknown_name,
+                   detail::concat("The values have no ", detail::quote(metric_),
+                                  ". Give it under that name, or set allow_absent."));
+}
+
+bool EarlyStopping::follow(const Number& value) {
   if (beats_best(value)) {
     best_ = value;
     reports_since_best_ = 0;
@@ -55,6 +94,37 @@ bool EarlyStopping::update(const Report& report) {
   if (options_.patience && reports_since_best_ >= *options_.patience) should_stop_ = true;
   if (options_.stop_on_nan && term_of(value).is_nan()) should_stop_ = true;
   return false;
+}
+
+detail::Bytes EarlyStopping::snapshot() const {
+  detail::Writer out = detail::start_snapshot(detail::SnapshotOf::early_stopping);
+  out.text(metric_);
+  out.flag(options_.goal == Goal::maximize);
+  write_best(out, best_);
+  out.count(reports_since_best_);
+  out.flag(should_stop_);
+  return detail::finish_snapshot(out.take());
+}
+
+void EarlyStopping::load(detail::ByteSpan snapshot) {
+  detail::Reader in = detail::open_snapshot(snapshot, detail::SnapshotOf::early_stopping);
+  const std::string_view metric = in.text();
+  const Goal goal = in.flag() ? Goal::maximize : Goal::minimize;
+  const std::optional<Number> best = read_best(in);
+  // The bound leaves room to go on counting.
+  const std::int64_t reports_since_best = in.count(std::int64_t{1} << 62);
+  const bool should_stop = in.flag();
+  in.require_end();
+  if (metric != metric_ || goal != options_.goal) {
+    throw InputError(
+        ErrorCode::invalid_argument,
+        detail::concat("The snapshot ", describe_aim(metric, goal), ", and this EarlyStopping ",
+                       describe_aim(metric_, options_.goal),
+                       ". Give it the same metric and goal, or start without the snapshot."));
+  }
+  best_ = best;
+  reports_since_best_ = reports_since_best;
+  should_stop_ = should_stop;
 }
 
 }  // namespace rankwise

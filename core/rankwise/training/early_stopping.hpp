@@ -1,8 +1,13 @@
 #pragma once
 
+#include <concepts>
+#include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "rankwise/metrics/report.hpp"
 
@@ -31,12 +36,32 @@ class EarlyStopping {
 
   /// Returns whether the report has a new best value, which is the moment to save a checkpoint.
   bool update(const Report& report);
+  /// The same for values of your own, as in update({{"perplexity", std::exp(report["loss"])}}).
+  /// Derive them from reports alone, or the ranks may decide differently.
+  template <class Value = double>
+  bool update(const std::map<std::string, Value>& values) {
+    const auto found = values.find(metric_);
+    if (found == values.end()) return pass_over();
+    if constexpr (std::integral<Value>) {
+      return follow(Number(static_cast<std::int64_t>(found->second)));
+    } else {
+      return follow(Number(found->second));
+    }
+  }
 
   /// Once true, it stays true.
   bool should_stop() const { return should_stop_; }
   const std::optional<Number>& best() const { return best_; }
 
+  /// What it has seen, for a checkpoint. Every later release loads these bytes.
+  std::vector<std::byte> snapshot() const;
+  /// Goes on from a snapshot of the same metric and goal, under this object's other options. Raises
+  /// invalid_snapshot, newer_snapshot or invalid_argument, and then changes nothing.
+  void load(std::span<const std::byte> snapshot);
+
  private:
+  bool follow(const Number& value);
+  bool pass_over() const;
   bool beats_best(const Number& value) const;
 
   std::string metric_;

@@ -38,13 +38,24 @@ def one_of_each_type(items: Sequence[Any]) -> list[Any]:
     return list(dict(zip(map(type, items), items, strict=True)).values())
 
 
-def first_tensor(values: object) -> "torch.Tensor | None":
+def check_depth(depth: int) -> None:
+    # NumPy's limit on dimensions. The core has a lower one.
+    if depth >= 64:
+        raise InputError(
+            "limit_exceeded",
+            "A list nests too deeply. Flatten it, and check that no list contains itself.",
+        )
+
+
+def first_tensor(values: object, depth: int = 0) -> "torch.Tensor | None":
     """The value itself if it is a tensor, or else one from anywhere in its lists."""
     if not isinstance(values, list | tuple):
         return values if is_tensor(values) else None
     if set(map(type, values)) <= {float, int, bool}:
         return None
-    return next((found for item in values if (found := first_tensor(item)) is not None), None)
+    check_depth(depth)
+    in_items = (first_tensor(item, depth + 1) for item in values)
+    return next((found for found in in_items if found is not None), None)
 
 
 def as_numpy(values: Any) -> Array:
@@ -57,7 +68,7 @@ def as_numpy(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         raise InputError(
             "invalid_argument",
-            "A masked array would lose its mask. Pass its .data, and ~its .mask as mask=.",
+            "A masked array would lose its mask. Pass its .data and mask=~np.ma.getmaskarray(it).",
         )
     if isinstance(values, LISTS):
         array = _of_list(values)
@@ -72,7 +83,8 @@ def as_numpy(values: Any) -> Array:
         raise InputError(
             "invalid_dtype",
             f"A {type(values).__name__} has dtype {array.dtype}. Convert it to bool, an integer "
-            "type or a real float of 16 to 64 bits, and use NaN or a mask in place of None.",
+            "type or a real float of 16 to 64 bits, and in place of None use a mask, or NaN "
+            'with nan="skip".',
         )
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])
 

@@ -8,7 +8,8 @@ import torch
 
 from .. import _core
 from .._errors import InputError
-from .arrays import as_numpy, converted, first_tensor, ragged_error
+from .arrays import as_numpy, check_depth, converted, first_tensor, ragged_error
+from .meshes import is_dtensor, local_copy
 
 _core.meet_torch(torch)
 
@@ -44,14 +45,15 @@ def readable(values: Any) -> torch.Tensor | DeviceCopy:
     return DeviceCopy(tensor) if has_streams(tensor) else tensor
 
 
-def _join(values: Any) -> torch.Tensor:
+def _join(values: Any, depth: int = 0) -> torch.Tensor:
     if isinstance(values, torch.Tensor):
         return _plain(values)
     if first_tensor(values) is None:
         array = as_numpy(values)
         # By name, since torch knows uint64 but not its twin, ulonglong.
         return torch.from_numpy(array.copy().view(array.dtype.name))
-    return _stack([_join(item) for item in values])
+    check_depth(depth)
+    return _stack([_join(item, depth + 1) for item in values])
 
 
 def _stack(items: Sequence[torch.Tensor]) -> torch.Tensor:
@@ -69,7 +71,15 @@ def _stack(items: Sequence[torch.Tensor]) -> torch.Tensor:
     return torch.stack([item.to(device, dtype, non_blocking=True) for item in items])
 
 
+def _unwrapped(tensor: Any) -> Any:
+    if is_dtensor(tensor):
+        tensor = local_copy(tensor)
+    # On a device, this only orders the current stream after the collective.
+    return tensor.trigger_wait() if type(tensor).__name__ == "AsyncCollectiveTensor" else tensor
+
+
 def _plain(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = _unwrapped(tensor)
     if problem := _problem_with(tensor):
         raise InputError("invalid_argument", f"A tensor is {problem}.")
     if tensor.dtype not in _DTYPES:
@@ -86,12 +96,12 @@ def _problem_with(tensor: torch.Tensor) -> str | None:
     if tensor.is_meta:
         return "on the meta device. Pass one that holds values"
     if tensor.is_nested:
-        return "nested. Pass its unbind() as rows"
+        return (
+            "nested. Pass its unbind() as rows, or to a verb the values and the mask that "
+            "rankwise.pad makes of its unbind()"
+        )
     if tensor.layout != torch.strided:
         return "not dense. Pass its to_dense()"
     if type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-        return (
-            f"a {type(tensor).__name__}, which does not hold its values itself. Pass a plain "
-            "tensor, such as a DTensor's to_local()"
-        )
+        return f"a {type(tensor).__name__}, which does not hold its values itself. Pass a plain one"
     return None

@@ -1,5 +1,6 @@
 """What the binding calls for values that it cannot read itself, and what wraps its arrays."""
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,29 @@ import numpy as np
 from .._errors import InputError
 from .._types import Array
 from .arrays import as_numpy, encode, first_tensor, is_array
+from .meshes import is_dtensor, shard_of_replicas
 
 
-def readable(values: Any) -> Any:
+def readable(values: Any, argument: str) -> Any:
     """The values as a plain array, a plain CPU tensor, or a copy from a device."""
-    if first_tensor(values) is None:
-        return as_numpy(values)
-    from . import tensors
+    try:
+        if first_tensor(values) is None:
+            return as_numpy(values)
+        from . import tensors
 
-    return tensors.readable(values)
+        return tensors.readable(values)
+    except InputError as error:
+        if not argument:
+            raise
+        raise InputError(error.code, f"In {argument}: {error}") from None
 
 
-def key_texts(keys: Any) -> bytes | list[bytes] | None:
+def implied_shard(values: object) -> int | None:
+    tensor = first_tensor(values)
+    return shard_of_replicas(tensor) if is_dtensor(tensor) else None
+
+
+def key_texts(keys: Any, argument: str) -> bytes | list[bytes] | None:
     """Keys that are strings, encoded. None if they are numbers."""
     if is_array(keys) and getattr(getattr(keys, "dtype", None), "kind", "i") in "UOT":
         keys = keys.tolist()
@@ -28,7 +40,10 @@ def key_texts(keys: Any) -> bytes | list[bytes] | None:
         return None
     for key in keys:
         if not isinstance(key, str | int | np.integer):
-            raise InputError("invalid_dtype", f"A key is {key!r}. Give strings or integers.")
+            raise InputError(
+                "invalid_dtype",
+                f"In {argument}: A key is {reprlib.repr(key)}. Give strings or integers.",
+            )
     return [encode(key if isinstance(key, str) else str(int(key))) for key in keys]
 
 

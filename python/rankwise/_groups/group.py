@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
 from .. import _core
 from .._data.rows import from_rows, to_rows
-from .._errors import Error, InputError
+from .._errors import Error, InputError, WrongArgument
 
 if TYPE_CHECKING:
     from torch._C._distributed_c10d import ProcessGroup, Store
@@ -153,6 +153,11 @@ class Group(_core.Group):
 
         It waits until the other ranks have been told, or for `fail_timeout`.
         """
+        if not isinstance(cause, BaseException | str):
+            raise WrongArgument(
+                "invalid_argument",
+                f"cause is a {type(cause).__name__}. Give an exception or a str.",
+            )
         _core.fail(self, _describe(cause), cause, None)
 
     @contextmanager
@@ -164,6 +169,10 @@ class Group(_core.Group):
         """
         with Guard(self):
             yield
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """It stands for the ranks, which the copy of a model shares with the original."""
+        return self
 
     def __repr__(self) -> str:
         return f"<rankwise.Group: rank {self.rank} of {self.size}{', closed' * self.closed}>"

@@ -14,7 +14,7 @@ def to_state(snapshot: bytes) -> dict[str, str]:
 def from_state(state: Mapping[str, str]) -> bytes:
     try:
         return base64.b64decode(state["snapshot"], validate=True)
-    except (KeyError, TypeError, ValueError):
+    except (LookupError, TypeError, ValueError):
         raise InputError(
             "invalid_snapshot",
             'The state has no base64 text under "snapshot". Pass what state_dict() returned.',

@@ -1,10 +1,12 @@
 """Numbers to log."""
 
+import copy
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, NoReturn, Self
 
 from .. import _core
+from .._errors import warn_of
 from .._groups.group import Group, Guard
 from . import checkpoint
 
@@ -37,6 +39,10 @@ class Report(dict[str, float]):
     def keys_of(self, name: str) -> list[str]:
         """The keys that a metric was split by on any rank. Its results are at "name/key"."""
         return self._core.keys(name)
+
+    def integer_keys(self, name: str) -> list[int]:
+        """The same as numbers, ascending, where keys_of has "10" before "2"."""
+        return self._core.integer_keys(name)
 
     def confusion(self, name: str) -> _core.Confusion:
         """The result of classify."""
@@ -78,7 +84,9 @@ class Metrics(_core.Metrics):
 
     def sync(self, *, label: str = "", step: int | None = None, reset: bool = True) -> Report:
         """Collective. Reports on the window, and with `reset` starts a new one."""
-        return Report(_core.sync(self, label, step, reset))
+        report = _core.sync(self, label, step, reset)
+        warn_of(report.warnings())
+        return Report(report)
 
     def local(self) -> Report:
         """This rank's window alone. It does not communicate, so it works on a closed group too."""
@@ -91,6 +99,14 @@ class Metrics(_core.Metrics):
     def load_state_dict(self, state: Mapping[str, str]) -> None:
         """As load, for what state_dict returned at any world size."""
         self.load(checkpoint.from_state(state))
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """On the same group, with the same records. From here on each has its own."""
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        _core.Metrics.__init__(twin, self)
+        guard = Guard(self._guard._group)
+        vars(twin).update(copy.deepcopy(vars(self), memo), _guard=guard)
+        return twin
 
     def __enter__(self) -> Self:
         self._guard.__enter__()

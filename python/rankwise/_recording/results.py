@@ -34,6 +34,12 @@ class Chunk:
     rows: dict[str, Any]
 
 
+def _public_state(result: object) -> dict[str, Any]:
+    """For pickles, which users store: they hold what a result shows, and not how it keeps that."""
+    lazy = [name for name, it in vars(type(result)).items() if isinstance(it, cached_property)]
+    return {name: getattr(result, name) for name in [*vars(result), *lazy] if name[0] != "_"}
+
+
 class Coverage:
     """How the rows that were recorded cover the dataset."""
 
@@ -57,6 +63,9 @@ class Coverage:
     def unrecorded(self) -> Array:
         """The ids whose batch was started and then got nothing, or was rolled back."""
         return self._unrecorded.array()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _public_state(self)
 
     def __repr__(self) -> str:
         return f"Coverage(samples={self.samples}, repeats={self.repeats}, complete={self.complete})"
@@ -84,6 +93,13 @@ class EvaluationResult:
     @cached_property
     def parts(self) -> Array:
         return self._parts.array()
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A Report's own pickle is an OrderedDict, without counts, keys or confusion matrices.
+        return _public_state(self) | {"metrics": self.metrics._core}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, metrics=Report(state["metrics"]), rows=Fields(state["rows"]))
 
     def __repr__(self) -> str:
         return (

@@ -66,6 +66,67 @@ def in_metrics():
     )
 
 
+def by_key():
+    def layers(*numbers, total):
+        keys = {"keys": [str(number) for number in numbers]}
+        return {"x": whole(total, len(numbers), **keys)} | {f"x/{n}": whole(n, 1) for n in numbers}
+
+    yield case(
+        "pipeline stages of one shard have different keys",
+        "REPLICA-1 REPLICA-4",
+        4,
+        shards(0, 0, 0, 0),
+        record("sum", [2, 3], (0, 1), by=[2, 3]),
+        record("sum", [4, 5], (2, 3), by=[4, 5]),
+        sync(expect=layers(2, 3, 4, 5, total=14)),
+    )
+    yield case(
+        "a key that two stages share counts once",
+        "REPLICA-1",
+        2,
+        shards(0, 0),
+        record("sum", [2, 3], 0, by=[2, 3]),
+        record("sum", [99, 4], 1, by=[3, 4]),
+        sync(expect=layers(2, 3, 4, total=9)),
+    )
+
+
+def unequal():
+    warned = {"": {"warnings": 1}}
+    slices = [record("sum", [1, 2], 0), record("sum", [4], 1)]
+    yield case(
+        "replicas whose counts differ draw one warning",
+        "REPLICA-4",
+        2,
+        shards(0, 0),
+        [slices, sync(expect={"x": whole(3, 2)} | warned)],
+        [slices, sync(expect={"x": whole(3, 2)})],
+        [record("sum", [1], 0, "y"), record("sum", [1, 1], 1, "y")],
+        sync(expect={"y": whole(1, 1)} | warned),
+    )
+    yield case(
+        "counts are compared for each key",
+        "REPLICA-4",
+        2,
+        shards(0, 0),
+        record("sum", [1, 1, 1], 0, by=[0, 0, 1]),
+        record("sum", [1, 1, 1], 1, by=[0, 1, 1]),
+        sync(
+            expect={"x": whole(3, 3, keys=["0", "1"]), "x/0": whole(2, 2), "x/1": whole(1, 1)}
+            | warned
+        ),
+    )
+    yield case(
+        "a replica without elements warns only if it is the one that counts",
+        "REPLICA-4",
+        2,
+        shards(0, 0),
+        [record("sum", 5, 0), record("sum", 5, 1, mask=False), sync(expect={"x": whole(5, 1)})],
+        [record("sum", 5, 0, mask=False), record("sum", 5, 1)],
+        sync(expect={"x": whole(0, 0)} | warned),
+    )
+
+
 def in_evaluations():
     loader = plan("distributed_sampler", 5, 2, 2)
     dealt = batches(loader)
@@ -132,4 +193,6 @@ def in_evaluations():
 
 def cases():
     yield from in_metrics()
+    yield from by_key()
+    yield from unequal()
     yield from in_evaluations()

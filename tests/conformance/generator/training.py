@@ -2,6 +2,7 @@ import math
 from fractions import Fraction
 
 import formulas
+from encoding import count, integer, snapshot, term, text
 from language import array, call, case, error, record, rounded, spread, still_works, texts
 
 
@@ -124,6 +125,56 @@ def early_stopping():
         call("training.new_stopping", name="x"),
         record("mean", 1, name="y"),
         call("training.sync_and_update", error=error("unknown_name")),
+    )
+
+
+def resumed_stopping():
+    def update(value, improved, stop=False):
+        outcome = {"improved": improved, "stop": stop}
+        return call("training.update_stopping", name="x", value=value, expect=outcome)
+
+    def saved(best, since, stop=0, name="x", goal=0):
+        return snapshot(3, text(name) + count(goal) + best + count(since) + count(stop)).hex()
+
+    def load(state, **outcome):
+        return call("training.load_stopping", bytes=state, **outcome)
+
+    fresh = call("training.new_stopping", name="x", patience=2)
+    halfway = saved(count(2) + term(0.594), 1)
+    yield case(
+        "early stopping follows a derived value",
+        "TRAIN-3",
+        1,
+        [fresh, update(5.0, True), update(6.0, False), update(4.0, True)],
+        call("training.update_stopping", name="y", value=1.0, error=error("unknown_name")),
+    )
+    yield case(
+        "a resumed run knows its best value and its patience",
+        "TRAIN-7",
+        1,
+        [fresh, call("training.save_stopping", expect=saved(count(0), 0))],
+        [update(0.594, True), update(0.6, False), call("training.save_stopping", expect=halfway)],
+        [fresh, load(halfway), update(0.657, False, stop=True)],
+        call("training.save_stopping", expect=saved(count(2) + term(0.594), 2, stop=1)),
+    )
+    exact = saved(count(1) + integer(2**53 + 1), 0, stop=1)
+    yield case(
+        "a best integer is saved exactly, and a stop stays",
+        "TRAIN-7",
+        1,
+        [fresh, load(exact), call("training.save_stopping", expect=exact)],
+        update(2.0**53, True, stop=True),
+    )
+    yield case(
+        "the state of something else changes nothing",
+        "TRAIN-7",
+        1,
+        [fresh, load(halfway)],
+        load(saved(count(0), 0, name="y"), error=error("invalid_argument")),
+        load(saved(count(0), 0, goal=1), error=error("invalid_argument")),
+        load(saved(count(2) + count(4), 0), error=error("invalid_snapshot")),
+        load(snapshot(1, count(0)).hex(), error=error("invalid_snapshot")),
+        call("training.save_stopping", expect=halfway),
     )
 
 
@@ -250,5 +301,14 @@ def token_counts():
 
 
 def cases():
-    for area in (step_checks, in_step, turns, early_stopping, by_key, whitening, token_counts):
+    for area in (
+        step_checks,
+        in_step,
+        turns,
+        early_stopping,
+        resumed_stopping,
+        by_key,
+        whitening,
+        token_counts,
+    ):
         yield from area()

@@ -1,3 +1,6 @@
+import math
+
+from encoding import listed, snapshot, summed
 from language import call, case, error, real, record, spread, sync, whole
 
 
@@ -83,4 +86,36 @@ def cases():
         record("mean", 1, 0, "y"),
         call("metrics.discard", 0),
         sync(expect={"x": whole(110, 3)}),
+    )
+    yield case(
+        "a total that has become NaN is dropped on request",
+        "REDUCE-12",
+        2,
+        [spread("total", math.nan, 1.0), record("total", 1, name="y")],
+        sync(expect={"x": real(math.nan, 2), "y": whole(2, 2)}),
+        call("metrics.discard", name="x"),
+        sync(expect={"x": real(math.nan, 2), "y": whole(2, 2)}),
+        call("metrics.discard", name="x", totals=True),
+        call("metrics.snapshot", expect=snapshot(1, listed(summed("y", [1, 1], verb=1))).hex()),
+        record("total", 3),
+        sync(expect={"x": whole(6, 2), "y": whole(2, 2)}),
+        call("metrics.discard", totals=True),
+        sync(expect={}),
+    )
+    yield case(
+        "a total stays while any rank carries it",
+        "REDUCE-12",
+        2,
+        [record("total", 5), sync(expect={"x": whole(10, 2)})],
+        call("metrics.discard", 0, totals=True),
+        sync(expect={"x": whole(10, 2)}),
+    )
+    yield case(
+        "integer keys in numeric order",
+        "STAT-9",
+        1,
+        record("sum", [1, 1, 1, 1, 1], by=[10, 2, -1, 0, -20]),
+        call("metrics.integer_keys", name="x", expect=[-20, -1, 0, 2, 10]),
+        record("sum", 1, name="y", by="07"),
+        call("metrics.integer_keys", name="y", error=error("invalid_dtype")),
     )

@@ -118,7 +118,7 @@ def test_state_is_taken_on_one_rank_and_loads_at_any_world_size():
     assert rw.simulate(3, second_run) == [11] * 3
 
 
-def test_a_second_thread_is_refused_while_a_sync_waits():
+def test_while_a_sync_waits_a_recording_waits_and_a_collective_call_is_refused():
     arrived, go_on = threading.Event(), threading.Event()
 
     class Slow:
@@ -136,11 +136,16 @@ def test_a_second_thread_is_refused_while_a_sync_waits():
     syncing = threading.Thread(target=lambda: reports.append(metrics.sync()))
     syncing.start()
     arrived.wait()
+    recording = threading.Thread(target=metrics.sum, args=("x", 5))
+    recording.start()
     try:
-        for call in (lambda: metrics.sum("x", 1), metrics.discard, lambda: group.any(True)):
-            with raises("invalid_argument", "one thread at a time"):
+        for call in (metrics.sync, lambda: group.any(True)):
+            with raises("invalid_argument", "from one thread"):
                 call()
+        recording.join(0.05)
+        assert recording.is_alive()
     finally:
         go_on.set()
         syncing.join()
-    assert reports == [{"x": 1}]
+        recording.join()
+    assert [*reports, metrics.sync()] == [{"x": 1}, {"x": 5}]

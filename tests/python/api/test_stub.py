@@ -8,8 +8,8 @@ import rankwise as rw
 def test_the_stub_matches_the_binding(tmp_path):
     """If not, build the target rankwise_python_stub."""
     made = tmp_path / "_core.pyi"
-    stubgen = [sys.executable, "-m", "nanobind.stubgen", "-q", "-m", "rankwise._core", "-o", made]
-    subprocess.run(stubgen, check=True)
+    script = Path(__file__).parents[3] / "tools" / "write_stub.py"
+    subprocess.run([sys.executable, script, made], check=True)
     assert made.read_text() == Path(rw.__file__).with_name("_core.pyi").read_text()
 
 

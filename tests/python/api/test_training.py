@@ -43,7 +43,7 @@ def test_early_stopping():
     assert outcomes == [(True, False), (True, False), (False, False), (False, True)]
     assert stopping.best == 3
     with pytest.raises(TypeError, match="Report"):
-        stopping.update({"score": 9})
+        stopping.update(9)
 
 
 def test_lockstep():

@@ -1,5 +1,6 @@
 """Makes a case's calls through the public Python interface."""
 
+import base64
 import json
 
 import case_values as values
@@ -73,7 +74,10 @@ class Rank:
             *[options.pop("bytes")] if method == "load" else [], **options
         )
         if isinstance(found, rw.Report):
-            return values.of_report(found, self.names)
+            warnings = len(found._core.warnings())
+            return values.of_report(found, self.names) | (
+                {"": {"warnings": warnings}} if warnings else {}
+            )
         if isinstance(found, rw.EvaluationResult):
             # Python's own record of warnings is shared by the threads that simulate the ranks.
             self.warnings = len(found.metrics._core.warnings())
@@ -84,6 +88,8 @@ class Rank:
         if method == "new":
             self.metrics = rw.Metrics(self.group, **options)
             return None
+        if method == "integer_keys":
+            return self.metrics.local().integer_keys(**options)
         make = self.record if hasattr(rw.Recorder, method) else self.on_state
         return make(self.metrics, method, **options)
 
@@ -141,8 +147,14 @@ class Rank:
         if method == "new_stopping":
             self.stopping = rw.EarlyStopping(options.pop("name"), **options)
             return None
-        if method == "sync_and_update":
-            improved = self.stopping.update(self.metrics.sync())
+        if method == "save_stopping":
+            return base64.b64decode(self.stopping.state_dict()["snapshot"]).hex()
+        if method == "load_stopping":
+            text = base64.b64encode(options["bytes"]).decode()
+            return self.stopping.load_state_dict({"snapshot": text})
+        if method in ("sync_and_update", "update_stopping"):
+            report = {options["name"]: options["value"]} if options else self.metrics.sync()
+            improved = self.stopping.update(report)
             return {"improved": improved, "stop": self.stopping.should_stop}
         if method == "moments_by_key":
             moments = rw.moments_by_key(self.group, **options)._asdict()

@@ -66,7 +66,13 @@ Action parse_metrics_call(const Node& node, const std::string& method,
   if (method == "sync") {
     return [tag = Tag(node), reset = node.flag_or("reset", true)](Rank& rank) {
       return then(rank.metrics.async_sync({tag.label, tag.step, reset}),
-                  [&rank](const Report& report) { return to_json(report, rank.metric_names); });
+                  [&rank](const Report& report) {
+                    Json json = to_json(report, rank.metric_names);
+                    // No metric has the empty name.
+                    if (!report.warnings().empty())
+                      json[""] = {{"warnings", report.warnings().size()}};
+                    return json;
+                  });
     };
   }
   if (method == "local")
@@ -82,6 +88,17 @@ Action parse_metrics_call(const Node& node, const std::string& method,
     };
   if (method == "snapshot")
     return local([](Rank& rank) { return Json(to_hex(rank.metrics.snapshot())); });
+  if (method == "discard" && node.flag_or("totals", false)) {
+    return local([name = node.text_or("name", "")](Rank& rank) {
+      const DiscardOptions options{.totals = true};
+      name.empty() ? rank.metrics.discard(options) : rank.metrics.discard(name, options);
+    });
+  }
+  if (method == "integer_keys") {
+    return local([name = node["name"].text()](Rank& rank) {
+      return Json(rank.metrics.local().integer_keys(name));
+    });
+  }
   if (Action action = parse_state_call(node, method, metrics)) return action;
   return parse_verb(node, method, metric_names, metrics);
 }

@@ -67,12 +67,19 @@ Action parse_new_stopping(const Node& node) {
       [options, name = node["name"].text()](Rank& rank) { rank.stopping.emplace(name, options); });
 }
 
+EarlyStopping& stopping_of(Rank& rank) {
+  if (!rank.stopping) throw std::logic_error("the case has made no early stopping");
+  return *rank.stopping;
+}
+
+Json update_stopping(Rank& rank, const auto& values) {
+  const bool improved = stopping_of(rank).update(values);
+  return Json{{"improved", improved}, {"stop", stopping_of(rank).should_stop()}};
+}
+
 Task<Json> sync_and_update(Rank& rank) {
-  return then(rank.metrics.async_sync(), [&rank](const Report& report) {
-    if (!rank.stopping) throw std::logic_error("the case has made no early stopping");
-    const bool improved = rank.stopping->update(report);
-    return Json{{"improved", improved}, {"stop", rank.stopping->should_stop()}};
-  });
+  return then(rank.metrics.async_sync(),
+              [&rank](const Report& report) { return update_stopping(rank, report); });
 }
 
 Action parse_moments(const Node& node) {
@@ -124,6 +131,15 @@ Action parse_training_call(const Node& node, const std::string& call) {
   if (call == "check") return parse_check(node);
   if (call == "new_stopping") return parse_new_stopping(node);
   if (call == "sync_and_update") return sync_and_update;
+  if (call == "update_stopping") {
+    return local([name = node["name"].text(), value = parse_real(node["value"])](Rank& rank) {
+      return update_stopping(rank, std::map<std::string, double>{{name, value}});
+    });
+  }
+  if (call == "save_stopping")
+    return local([](Rank& rank) { return hexadecimal(stopping_of(rank).snapshot()); });
+  if (call == "load_stopping")
+    return local([bytes = node["bytes"].bytes()](Rank& rank) { stopping_of(rank).load(bytes); });
   if (call == "moments_by_key") return parse_moments(node);
   if (call == "whiten") return parse_whiten(node);
   return call == "count_tokens" ? parse_count_tokens(node) : nullptr;
