@@ -68,7 +68,7 @@ def as_numpy(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
         raise InputError(
             "invalid_argument",
-            "A masked array would lose its mask. Pass its .data and mask=~np.ma.getmaskarray(it).",
+            "A masked array would lose its mask. Pass its .data, and ~its .mask as mask=.",
         )
     if isinstance(values, LISTS):
         array = _of_list(values)
@@ -83,7 +83,7 @@ def as_numpy(values: Any) -> Array:
         raise InputError(
             "invalid_dtype",
             f"A {type(values).__name__} has dtype {array.dtype}. Convert it to bool, an integer "
-            "type or a real float of 16 to 64 bits, and in place of None use a mask, or NaN "
+            "type or a real float of 16 to 64 bits, and use a mask in place of None, or NaN "
             'with nan="skip".',
         )
     return np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])

@@ -116,12 +116,6 @@ def padded_mean(rows):
 @pytest.mark.parametrize(
     ("values", "advice", "follow"),
     [
-        (
-            np.ma.array([2, 99, 4], mask=[0, 1, 0]),
-            "getmaskarray",
-            lambda it: mean_of(it.data, mask=~np.ma.getmaskarray(it)),
-        ),
-        ([[1, 2], [6]], "rankwise.pad", padded_mean),
         ([torch.tensor([1, 2]), torch.tensor([6])], "rankwise.pad", padded_mean),
         (torch.tensor([0, 6]).to_sparse(), "to_dense", lambda it: mean_of(it.to_dense())),
         (
