@@ -5,12 +5,14 @@ otherwise compile rankwise's own Python. It also has `_arguments` explain a Type
 in C++, so that neither costs an ordinary call a Python frame.
 """
 
-from collections.abc import Iterable
+from collections.abc import Generator, Iterable, Iterator
 from functools import update_wrapper
 from types import FunctionType
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from . import _arguments, _core  # noqa: F401  The binding must not import it under torch.compile.
+
+T = TypeVar("T")
 
 _SPECIAL_METHODS = {"__init__", "__enter__", "__exit__", "__len__"}
 
@@ -45,6 +47,24 @@ def _wrap_methods(kind: type) -> None:
             setattr(kind, name, _core.as_method(_wrapped(member)))
 
 
-def _wrapped(function: Any) -> Any:
+def _wrapped(function: T) -> T:
     entry_point: Any = _core.entry_point(function)
-    return update_wrapper(entry_point, function)
+    return cast("T", update_wrapper(entry_point, cast("Any", function)))
+
+
+_END = object()
+
+
+@_wrapped
+def _advance(steps: Iterator[Any]) -> Any:
+    return next(steps, _END)
+
+
+def uncompiled(steps: Iterator[T]) -> Iterator[T]:
+    """A generator runs after its function has returned, so each step needs an entry point too."""
+    try:
+        while (step := _advance(steps)) is not _END:
+            yield step
+    finally:
+        if isinstance(steps, Generator):
+            steps.close()

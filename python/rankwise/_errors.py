@@ -1,5 +1,6 @@
 """The errors. Their codes are stable; the wording of their messages is not."""
 
+import reprlib
 import sys
 import traceback
 import warnings
@@ -43,6 +44,10 @@ class UnknownName(InputError, KeyError):
 
 class WrongArgument(InputError, TypeError):
     """An argument of a wrong type or range, for which Python programs expect a TypeError."""
+
+    @classmethod
+    def of(cls, name: str, value: object, wanted: str) -> "WrongArgument":
+        return cls("invalid_argument", f"{name} is {reprlib.repr(value)}. Give {wanted}.")
 
 
 class GuessWarning(UserWarning):

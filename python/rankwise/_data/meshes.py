@@ -15,9 +15,7 @@ def shard_of(mesh: "DeviceMesh", *dimensions: str | int) -> int:
     dimensions in row-major order, so `shard_of(mesh, "dp")` is its data-parallel rank.
     """
     if not hasattr(mesh, "get_coordinate"):
-        raise WrongArgument(
-            "invalid_argument", f"mesh is a {type(mesh).__name__}. Give a DeviceMesh."
-        )
+        raise WrongArgument.of("mesh", mesh, "a DeviceMesh")
     coordinate = mesh.get_coordinate()
     if coordinate is None:
         raise InputError(

@@ -154,10 +154,7 @@ class Group(_core.Group):
         It waits until the other ranks have been told, or for `fail_timeout`.
         """
         if not isinstance(cause, BaseException | str):
-            raise WrongArgument(
-                "invalid_argument",
-                f"cause is a {type(cause).__name__}. Give an exception or a str.",
-            )
+            raise WrongArgument.of("cause", cause, "an exception or a str")
         _core.fail(self, _describe(cause), cause, None)
 
     @contextmanager

@@ -6,7 +6,8 @@ from typing import Any, Self, TypeVar
 
 from .. import _core
 from .._data.rows import from_rows, to_rows, with_tuples
-from .._errors import InputError, warn_of
+from .._entry_points import uncompiled
+from .._errors import InputError, WrongArgument, warn_of
 from .._groups.group import Group, Guard
 from .._types import Array, Keys, Values
 from . import checkpoint
@@ -103,6 +104,8 @@ class Evaluation(Guard):
         self._strict = strict
         # The loop of `over`, while there is one in which ranks may wait to serve a flush.
         self._turns: Turns | None = None
+        if not (sink is None or callable(sink)):
+            raise WrongArgument.of("sink", sink, "a function that takes a Chunk")
         super().__init__(group)
         self._sink = sink
         self._snapshot = b""
@@ -155,7 +158,11 @@ class Evaluation(Guard):
         with collectives of its own needs. A rank that has run out gets its last batch again, or
         borrows one, with rows that keep nothing.
         """
-        return batches_with_rows(self, loader, ids, lockstep)
+        if not (hasattr(loader, "__iter__") or hasattr(loader, "__getitem__")):
+            raise WrongArgument.of("loader", loader, "a DataLoader or another iterable")
+        if not (ids is None or isinstance(ids, str) or callable(ids)):
+            raise WrongArgument.of("ids", ids, "their key in a batch, or a function of the batch")
+        return uncompiled(batches_with_rows(self, loader, ids, lockstep))
 
     def flush(self, *, allow_repeats: bool = False) -> None:
         """Collective. Hands the rows recorded so far to the sink, and frees them.

@@ -121,7 +121,12 @@ def test_a_loop_over_a_loader(compiled):
             record(rows, batch)
         return evaluation.finish()
 
-    loader = DataLoader(range(5), batch_size=2)
+    def collate(samples):
+        batch = torch.tensor(samples)
+        assert not torch.compiler.is_compiling()
+        return batch
+
+    loader = DataLoader(range(5), batch_size=2, collate_fn=collate)
     assert compiled(evaluate)(rw.Evaluation(rw.Group.solo(), size=5), loader).metrics == {"x": 20}
 
 

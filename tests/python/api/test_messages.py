@@ -14,7 +14,10 @@ WRONG_ARGUMENTS = [
     ("size is 9223372036854775808", lambda: rw.Evaluation(GROUP, size=2**63)),
     ("root is 1099511627776", lambda: rw.Evaluation(GROUP, size=2**40, root=2**40)),
     ("values is None", lambda: METRICS.sum("x", None, mask=None)),
-    ("cause is a int", lambda: GROUP.fail(3)),
+    ("cause is 3", lambda: GROUP.fail(3)),
+    ("sink is 3", lambda: rw.Evaluation(GROUP, sink=3)),
+    ("loader is 5", lambda: rw.Evaluation(GROUP).over(5)),
+    ("ids is 0", lambda: rw.Evaluation(GROUP).over([[0]], ids=0)),
     ("plan is", lambda: rw.Evaluation(GROUP, plan=[0])),
     ("group is None. Give a Group", lambda: rw.Metrics(None)),
     ("group is 0", lambda: rw.Lockstep(0)),
@@ -39,7 +42,7 @@ WRONG_ARGUMENTS = [
     ("patience is 1.5", lambda: rw.EarlyStopping("x", patience=1.5)),
     ("'x' is a str", lambda: rw.EarlyStopping("x").update({"x": "1"})),
     ("world_size is 2.0", lambda: rw.simulate(2.0, print)),
-    ("mesh is a str", lambda: rw.shard_of("dp")),
+    ("mesh is 'dp'", lambda: rw.shard_of("dp")),
 ]
 
 
@@ -53,6 +56,9 @@ def test_a_wrong_argument_is_named_in_an_error_that_is_a_type_error_too(words, c
 def test_a_type_error_of_the_users_own_stays_as_it_is():
     with pytest.raises(TypeError, match="has no len") as caught:
         rw.simulate(1, lambda group: len(group.rank))
+    assert type(caught.value) is TypeError
+    with pytest.raises(TypeError, match="has no len") as caught:
+        next(rw.Evaluation(GROUP).over([0], ids=len))
     assert type(caught.value) is TypeError
 
 
