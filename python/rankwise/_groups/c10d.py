@@ -67,7 +67,7 @@ class C10dTransport:
         _core.run_all_gather(self._start, self._close, self._on_device, timeout, self._roll_call)
         return (self._buffers.all.cpu() if self._on_device else self._buffers.all).numpy()
 
-    def _start(self, timeout: timedelta) -> object:
+    def _start(self, timeout: Any) -> object:
         if timeout != self._timeout:
             self._timeout = self._options.timeout = timeout
         mine = self._buffers.mine
