@@ -70,9 +70,10 @@ if(RANKWISE_MPI AND RANKWISE_INSTALL)
   rankwise_pytest(packaging packaging
     RANKWISE_BUILD=${PROJECT_BINARY_DIR} "RANKWISE_MPIEXEC=${launcher}")
   # Projects of their own, which that test builds. This tells the linter how they compile.
-  add_library(consumers OBJECT EXCLUDE_FROM_ALL
-    packaging/on_backends.cpp packaging/on_simulator.cpp packaging/other_flags.cpp packaging/without_eigen.cpp)
-  target_link_libraries(consumers PRIVATE rankwise::sim rankwise::torch rankwise::nccl rankwise::mpi)
+  foreach(consumer on_backends on_simulator other_flags without_eigen)
+    add_library(${consumer} OBJECT EXCLUDE_FROM_ALL packaging/${consumer}.cpp)
+    target_link_libraries(${consumer} PRIVATE rankwise::sim rankwise::torch rankwise::nccl rankwise::mpi)
+  endforeach()
 endif()
 
 # The GPU tests are always built. Outside ./dev test-gpu, CTest lists them as not run.

@@ -49,9 +49,12 @@ std::vector<Failure> failures_of(const Ranks& ranks, const std::function<void(in
 void check_all(const std::vector<Failure>& failures, ErrorCode code, const Ranks& named,
                Words words) {
   for (const Failure& failure : failures) {
-    const TransportError error = failure.value_or(TransportError(ErrorCode{}, "none"));
-    check_error(error, code, words);
-    CHECK_SAME(error.ranks(), named);
+    if (!failure) {
+      BOOST_ERROR("a rank did not fail");
+      continue;
+    }
+    check_error(*failure, code, words);
+    CHECK_SAME(failure->ranks(), named);
   }
 }
 

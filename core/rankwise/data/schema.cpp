@@ -68,7 +68,7 @@ bool widen(Schema& schema, const Schema& other) {
   if (schema.type.form == Form::objects || other.type.form == Form::objects) {
     const std::optional<RowType> mine = arrays_in(schema);
     const std::optional<RowType> theirs = arrays_in(other);
-    schema = {.type = {Form::objects}, .arrays = mine ? mine : theirs};
+    schema = Schema({Form::objects}, false, mine ? mine : theirs);
     return !mine || !theirs || mine == theirs;
   }
   if (!schema.columns.empty() && !is_named(schema.columns.front().key) &&
@@ -87,6 +87,9 @@ bool widen(Schema& schema, const Schema& other) {
 }
 
 }  // namespace
+
+Schema::Schema(RowType of_rows, bool are_tensors, std::optional<RowType> of_arrays)
+    : type(of_rows), tensors(are_tensors), arrays(of_arrays) {}
 
 std::optional<RowType> binding_type(const RowType& type, bool tensors) {
   const bool binds = type.form == Form::numbers && (tensors || type.dimensions > 0);

@@ -16,12 +16,15 @@ namespace rankwise::detail {
 struct Schema {
   struct Column;
 
+  // Not an aggregate, because Clang wants Column complete where `columns` is initialised.
+  explicit Schema(RowType of_rows, bool are_tensors = false, std::optional<RowType> of_arrays = {});
+
   RowType type;
-  bool tensors = false;
+  bool tensors;
   /// For objects: the type of the rows that are arrays. Arrays of two types conflict, and that must
   /// not depend on whether an object happened to lie in their batch.
-  std::optional<RowType> arrays{};
-  std::vector<Column> columns{};
+  std::optional<RowType> arrays;
+  std::vector<Column> columns;
 };
 
 struct Schema::Column {

@@ -90,7 +90,7 @@ class Batch final : public Recorder {
   void collect(std::string_view name, const Rows& entries);
   template <std::convertible_to<View> Array>
   void collect(std::string_view name, const Array& entries) {
-    const View array = entries;
+    const View& array = entries;
     check_leading_dimension(name, array);
     collect(name, Rows(array));
   }
@@ -105,7 +105,7 @@ class Batch final : public Recorder {
   friend class Evaluation;
 
   explicit Batch(std::shared_ptr<const detail::OpenBatch> batch) : batch_(std::move(batch)) {}
-  void record(const detail::VerbCall& recording) override;
+  void record(const detail::VerbCall& call) override;
   const detail::OpenBatch& open() const;
   void check_leading_dimension(std::string_view name, const View& values) const;
 

@@ -16,7 +16,7 @@ namespace rankwise::detail {
 
 /// A finish or a save.
 struct ClosingCall {
-  Operation operation{};
+  Operation operation = Operation::finish_ids;
   std::string label{};
   std::optional<std::int64_t> step{};
 
