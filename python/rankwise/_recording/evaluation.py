@@ -185,6 +185,7 @@ class Evaluation(Guard):
         """Collective. On success the evaluation is empty again, ready for another pass."""
         if self._turns:
             self._turns.announce_close()
+            self._forget_left_loop()
         result = self._core.finish(label, step, allow_missing, allow_repeats)
         self._snapshot = b""
         warn_of(result.metrics().warnings())
@@ -199,6 +200,7 @@ class Evaluation(Guard):
         self._core.discard(name)
         if name is None:
             self._snapshot = b""
+            self._forget_left_loop()
 
     def save(
         self, *, label: str = "", step: int | None = None, allow_repeats: bool = False
@@ -209,6 +211,7 @@ class Evaluation(Guard):
         """
         if self._turns:
             self._turns.announce_close()
+            self._forget_left_loop()
         self._snapshot = self._core.save(label, step, allow_repeats)
         return self._snapshot
 
@@ -235,6 +238,10 @@ class Evaluation(Guard):
     def remaining(self) -> Array:
         """The ids that it lacks, in the plan's order or else ascending."""
         return self._core.remaining().array()
+
+    def _forget_left_loop(self) -> None:
+        if self._turns and self._turns.is_left:
+            self._turns = None
 
     @property
     def plan(self) -> _core.Plan | None:

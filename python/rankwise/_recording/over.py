@@ -28,6 +28,7 @@ def batches_with_rows(
 ) -> Iterator[tuple[T, "Batch"]]:
     steps = _steps_of(evaluation, loader, ids)
     by_default = getattr(getattr(loader, "collate_fn", None), "__name__", "") == "default_collate"
+    evaluation._forget_left_loop()
     outer = evaluation._turns
     if lockstep:
         turns = Turns(
@@ -39,6 +40,8 @@ def batches_with_rows(
         steps = turns.over(steps)
         # Without a sink there are no flushes to serve.
         evaluation._turns = None if evaluation._sink is None else turns
+    # After a break the turns go on until finish, since another rank may be waiting in flush.
+    left = None if outer else evaluation._turns
     try:
         for step in steps:
             if step.filler and not lockstep:
@@ -47,8 +50,11 @@ def batches_with_rows(
             if by_default:
                 rows._collated_lists = collated_lists(step.batch)
             yield step.batch, rows
+        left = None
     finally:
-        evaluation._turns = outer
+        evaluation._turns = outer or left
+        if left:
+            left.is_left = True
 
 
 def _steps_of(

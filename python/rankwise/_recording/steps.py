@@ -35,6 +35,7 @@ class Turns:
         self._device = device
         self._strict = strict
         self._steps = 0
+        self.is_left = False
 
     def over(self, steps: Iterable[Step]) -> Iterator[Step]:
         """Repeats the last step as filler while other ranks go on, or else a borrowed one."""

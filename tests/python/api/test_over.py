@@ -48,6 +48,22 @@ def test_ranks_flush_as_often_as_they_like(flushes, saves):
     assert rw.simulate(3, program) == [(21, list(range(7)))] * 3
 
 
+def test_finish_serves_a_flush_of_the_step_in_which_all_ranks_break():
+    def program(group):
+        evaluation = rw.Evaluation(group, sink=print)
+        totals = []
+        for flusher in range(group.size):
+            for batch, rows in evaluation.over(stream(group), ids="index"):
+                rows.sum("x", batch["x"])
+                if group.rank == flusher:
+                    evaluation.flush()
+                break
+            totals.append(evaluation.finish().metrics["x"])
+        return totals
+
+    assert rw.simulate(3, program) == [[0 + 5] * 3] * 3
+
+
 def test_a_save_on_one_rank_alone_is_refused_on_all():
     def program(group):
         evaluation = rw.Evaluation(group, sink=print)
