@@ -78,6 +78,17 @@ bool are_alike(const Term& left, const Term& right) {
   return slack.is_positive();
 }
 
+void warn_once(std::set<std::string>& warnings, std::string_view finding) {
+  constexpr std::string_view opening = "Two ranks may have given one id to different samples: ";
+  if (std::ranges::any_of(warnings,
+                          [&](const std::string& text) { return text.starts_with(opening); }))
+    return;
+  warnings.insert(concat(opening, finding,
+                         ". If each rank numbers a part of the dataset by itself, give ids of the "
+                         "whole dataset. If ranks hold different pieces of one sample, number "
+                         "those with part=."));
+}
+
 }  // namespace
 
 std::vector<RowDigest> digest_suspects(const PassState& pass, std::span<const Suspect> suspects,
@@ -137,16 +148,14 @@ std::optional<Suspect> find_unlike_copy(std::span<const Suspect> suspects,
 
 void add_copy_warning(std::set<std::string>& warnings, const Suspect& suspect, const IdNames& names,
                       std::string_view evidence) {
-  constexpr std::string_view opening = "Two ranks may have given one id to different samples: ";
-  if (std::ranges::any_of(warnings,
-                          [&](const std::string& text) { return text.starts_with(opening); }))
-    return;
-  warnings.insert(
-      concat(opening, "id ", names.spell(suspect.id), " has other ", evidence, " on rank ",
-             suspect.dropped.source, " than on rank ", suspect.kept.source,
-             ", whose row alone was kept. If each rank numbers a part of the dataset by itself, "
-             "give ids of the whole "
-             "dataset. If ranks hold different pieces of one sample, number those with part=."));
+  warn_once(warnings, concat("id ", names.spell(suspect.id), " has other ", evidence, " on rank ",
+                             suspect.dropped.source, " than on rank ", suspect.kept.source,
+                             ", whose row alone was kept"));
+}
+
+void add_stand_in_warning(std::set<std::string>& warnings, std::size_t idle, std::size_t other) {
+  warn_once(warnings, concat("rank ", idle, " recorded nothing for a batch, and rank ", other,
+                             ", whose rows would stand in for it, has other inputs"));
 }
 
 }  // namespace rankwise::detail

@@ -25,5 +25,7 @@ std::optional<Selection::Suspect> find_unlike_copy(std::span<const Selection::Su
 /// `evidence` is what differs, as in "values". A pass gets one such warning at most.
 void add_copy_warning(std::set<std::string>& warnings, const Selection::Suspect& suspect,
                       const IdNames& names, std::string_view evidence);
+/// The same warning, where the rows of rank `other` would make up for an idle batch of rank `idle`.
+void add_stand_in_warning(std::set<std::string>& warnings, std::size_t idle, std::size_t other);
 
 }  // namespace rankwise::detail

@@ -94,6 +94,19 @@ void judge_by_fingerprints(Roster& roster, std::span<const IdsMessage> messages,
   if (unlike) add_copy_warning(roster.warnings, *unlike, names, "inputs");
 }
 
+// Another rank's rows make up for an idle batch without a word, which is right only for replicas.
+void judge_stand_ins(Roster& roster, std::span<const IdsMessage> messages) {
+  for (std::size_t idle = 0; idle < messages.size(); ++idle) {
+    const std::optional<Fingerprint>& own = messages[idle].fingerprint;
+    if (!own || idle_batches_of(messages[idle], roster.has_records).empty()) continue;
+    for (std::size_t other = 0; other < messages.size(); ++other) {
+      const std::optional<Fingerprint>& theirs = messages[other].fingerprint;
+      if (theirs && theirs->key == own->key && theirs->digest != own->digest)
+        return add_stand_in_warning(roster.warnings, idle, other);
+    }
+  }
+}
+
 void require_room_for_text_ids(const Roster& roster, const PassState& pass, std::int64_t size,
                                const Inbox& inbox) {
   if (!roster.names(pass).are_text()) return;
@@ -153,6 +166,7 @@ Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& op
   roster.selection = pass.ledger->select(inbox, choice);
   if (size && faults == Faults::raise) require_room_for_text_ids(roster, pass, *size, inbox);
   judge_by_fingerprints(roster, messages, roster.names(pass));
+  judge_stand_ins(roster, messages);
   return roster;
 }
 

@@ -160,6 +160,14 @@ def copies():
     yield two_ranks(
         "fingerprints of different things tell nothing", other, 1, prints((7, 1), (8, 1))
     )
+    for who, digest, warned in [("a replica", 1, 0), ("a rank with other inputs", 2, 1)]:
+        yield case(
+            f"{who} makes up for an idle batch",
+            "GUESS-4 GUESS-2",
+            2,
+            [new(size=2), prints((7, 1), (7, digest)), step(0, [0, 1]), batch(1, [0, 1])],
+            [finish(expect=of_sum(range(2))), warnings(warned)],
+        )
     yield case(
         "filler after real rows may hold anything",
         "GUESS-4 DEDUP-1",

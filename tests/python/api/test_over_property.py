@@ -84,10 +84,6 @@ def draw_from(seed):
     loop = mostly(SOUND_LOOPS, ["skipping", "rolling back", "breaking"])
     failure = rng.randrange(world), rng.randrange(2)
     batch_size = rng.randint(1, 5)
-    # A known limit: if one of two short parts loses a batch, the other passes for its replica.
-    are_two_short_parts = sampler not in SOUND_SAMPLERS and world == 2 and size <= 4 * batch_size
-    if are_two_short_parts and loop in ("skipping", "rolling back"):
-        loop = "plain"
     return Draw(world, batch_size, dataset, sampler, collate, loop, failure)
 
 
