@@ -52,6 +52,11 @@ def streams(program: Path) -> Figures:
         yield from printed_by(*TORCHRUN, "4", program, "stream", batch_size)
 
 
+def collections() -> Figures:
+    for form in ("tensor", "list", "columns", "dicts"):
+        yield from printed_by(sys.executable, HERE / "python_rows.py", form)
+
+
 def benchmarks(programs: Path) -> dict[str, Callable[[], Figures]]:
     return {
         "gloo": lambda: printed_by(*TORCHRUN, "2", programs / "bench_gloo", "log"),
@@ -62,6 +67,7 @@ def benchmarks(programs: Path) -> dict[str, Callable[[], Figures]]:
         "sums": lambda: google_benchmark(programs / "bench_sums"),
         "merge": lambda: google_benchmark(programs / "bench_merge"),
         "finish": lambda: finishes(programs / "bench_finish"),
+        "rows": collections,
         "stream": lambda: streams(programs / "bench_gloo"),
     }
 
