@@ -45,7 +45,7 @@ std::optional<std::vector<std::string>> text_ids_of(nb::handle ids) {
   return texts;
 }
 
-Fields::Map to_python(const Fields& fields) { return {fields.begin(), fields.end()}; }
+Fields::Map as_map(const Fields& fields) { return {fields.begin(), fields.end()}; }
 
 class PyBatch final : public PyRecorder {
  public:
@@ -91,7 +91,7 @@ void make_evaluation(PyEvaluation* self, const PyGroup& group, MaybeInt size,
   if (sink) {
     options.sink = [deliver = share(*sink)](const Chunk& chunk) {
       const nb::gil_scoped_acquire gil;
-      (*deliver)(to_array(chunk.ids), to_array(chunk.parts), to_python(chunk.rows));
+      (*deliver)(to_array(chunk.ids), to_array(chunk.parts), as_map(chunk.rows));
     };
   }
   new (self) PyEvaluation(group, std::move(options));
@@ -111,7 +111,7 @@ void bind_result(nb::module_& module) {
       .def("metrics", [](const Result& self) { return self.metrics; })
       .def("ids", [](const Result& self) { return self.ids; })
       .def("parts", [](const Result& self) { return self.parts; })
-      .def("rows", [](const Result& self) { return to_python(self.rows); })
+      .def("rows", [](const Result& self) { return as_map(self.rows); })
       .def("coverage", [](const Result& self) { return self.coverage; });
 }
 

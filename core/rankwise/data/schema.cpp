@@ -147,20 +147,22 @@ std::optional<Schema> agree_on_schema(std::span<const HeldRows> held, std::strin
   std::optional<Schema> of_empty_rows;
   bool agree = true;
   for (const auto& [rank, summary] : held) {
-    if (!summary->schema) continue;
+    const std::optional<Schema>& schema = summary->schema;
+    if (!schema) continue;
     if (summary->size == 0) {
-      if (!of_empty_rows) of_empty_rows = summary->schema;
+      if (!of_empty_rows) of_empty_rows = schema;
     } else if (!common) {
-      common = summary->schema;
+      common = schema;
     } else {
-      agree = agree && widen(*common, *summary->schema);
+      agree = agree && widen(*common, *schema);
     }
   }
   if (agree) return common ? common : of_empty_rows;
 
   RankAnswers types;
   for (const auto& [rank, summary] : held) {
-    if (summary->schema && summary->size > 0) types.add(rank, to_string(*summary->schema));
+    const std::optional<Schema>& schema = summary->schema;
+    if (schema && summary->size > 0) types.add(rank, to_string(*schema));
   }
   throw AgreedError(ErrorCode::type_conflict,
                     concat("The rows of ", what, " differ in type: ", types.summary(),
