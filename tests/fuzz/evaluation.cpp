@@ -42,7 +42,10 @@ void fuzz(FuzzedDataProvider& input) {
   require_orderly(group, [&] {
     const EvaluationResult result = evaluation.finish();
     require_whole(result);
-    if (options.size) require(result.coverage.samples + result.coverage.missing.size() == 7);
+    const Coverage& coverage = result.coverage;
+    // A sample with several parts may be both seen and unrecorded.
+    const std::int64_t accounted = coverage.samples + coverage.missing.size();
+    if (options.size) require(accounted <= 7 && accounted + coverage.unrecorded.size() >= 7);
   });
 }
 
