@@ -22,7 +22,7 @@ function(rankwise_test_program name)
     rankwise_suite(${name} ${suite})
   endforeach()
   add_custom_command(TARGET ${name} POST_BUILD VERBATIM COMMAND ${CMAKE_COMMAND}
-    -DEMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR} -DPROGRAM=$<TARGET_FILE:${name}>
+    "-DEMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR}" -DPROGRAM=$<TARGET_FILE:${name}>
     "-DLISTED=$<TARGET_PROPERTY:${name},RANKWISE_SUITES>"
     -P ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/every_suite.cmake)
 endfunction()
