@@ -54,12 +54,11 @@ void RowFields::roll_back(const BatchSpan& batch) {
     Field& field = named->second;
     const bool had_it = field.by_batch.erase(batch.number) > 0;
     // The batch may have failed for its type, which must not bind the next try.
-    std::optional<Schema>& schema = field.schema;
-    if (had_it) schema = field.settled_schema;
+    if (had_it) field.schema = field.settled_schema;
     for (auto entry = field.by_batch.begin(); had_it && entry != field.by_batch.end(); ++entry) {
       const std::optional<Schema> given = schema_of(entry->second.rows);
       if (given && entry->second.batch.live_rows > 0)
-        schema = schema ? common_schema(*schema, *given) : given;
+        field.schema = common_schema(field.schema.value_or(*given), *given);
     }
     named = had_it && field.by_batch.empty() && !closed_ ? fields_.erase(named) : std::next(named);
   }
