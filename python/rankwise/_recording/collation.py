@@ -67,8 +67,8 @@ class WatchedCollate:
             return False
         self._tried_uneven |= is_first_uneven
         places = [sizes.index(min(sizes)), sizes.index(max(sizes)), *range(len(samples))]
-        chosen = list(dict.fromkeys(places))[:_TRIED_SAMPLES]
-        return _moves_copies(self._collate, [samples[place] for place in chosen])
+        chosen = [samples[place] for place in list(dict.fromkeys(places))[:_TRIED_SAMPLES]]
+        return _moves_copies(self._collate, chosen) or _forgets_order(self._collate, *chosen[:2])
 
     def _compare(
         self, samples: list[Any], parts: list[dict[Path, Any]], columns: dict[Path, Any]
@@ -197,6 +197,21 @@ def _moves_copies(collate: Callable[[Any], Any], samples: list[Any]) -> bool:
         all(_rows_in(made.get(path)) == _rows_in(again[0].get(path)) for made in again)
         for path in suspects
     )
+
+
+def _forgets_order(collate: Callable[[Any], Any], first: Any, second: Any) -> bool:
+    """A sort makes one batch of two samples in either order, whatever the batch's layout."""
+
+    def content(*samples: Any) -> bytes | None:
+        # Each trial starts from the same random state, so noise does not hide the likeness.
+        (columns,) = trials(collate, [list(samples)])
+        return content_of(columns) if columns else None
+
+    mixed = content(first, second)
+    if mixed is None or mixed != content(second, first):
+        return False
+    # The two may simply look alike in a batch.
+    return mixed not in (content(first, first), content(second, second))
 
 
 def _rows_in(column: Any) -> Counter[bytes | None]:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import islice
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -13,6 +14,9 @@ import numpy as np
 import torch
 
 from .columns import Path, columns_of
+
+# A longer list or dict is data, such as a vocabulary.
+_MOST_ITEMS = 64
 
 
 def trials(collate: Callable[[Any], Any], batches: Iterable[list[Any]]) -> list[dict[Path, Any]]:
@@ -47,7 +51,7 @@ def state_kept(owner: object) -> Iterator[None]:
         undo.callback(torch.set_rng_state, torch.get_rng_state())
         if torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
             undo.callback(torch.cuda.set_rng_state, torch.cuda.get_rng_state())
-        _keep(owner, undo, depth=3)
+        _keep(owner, undo, depth=4)
         yield
 
 
@@ -80,6 +84,8 @@ def _held_by(value: Any, undo: ExitStack) -> list[Any]:
         return held
     if isinstance(value, type | ModuleType):
         return []
+    if type(value) in (list, tuple, dict):
+        return list(islice(value.values() if isinstance(value, dict) else value, _MOST_ITEMS))
     attributes = getattr(value, "__dict__", {})
     counters = {name: held for name, held in attributes.items() if isinstance(held, int)}
     undo.callback(attributes.update, counters)

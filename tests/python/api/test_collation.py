@@ -90,6 +90,9 @@ SOUND = {
     "tokenising": (TEXTS, tokenise),
     "random masking": (TEXTS, mask_at_random),
     "packing": (TOKENS, pack),
+    "packing text": (TEXTS, lambda s: torch.tensor([tokens_of(" ".join(s))])),
+    "adding noise": (TEXTS, lambda s: with_noise(tokenise(s)["input_ids"])),
+    "noise alone": (TEXTS, lambda s: torch.rand(tokenise(s)["input_ids"].shape)),
     "a PackedSequence": (
         TEXTS,
         lambda s: pack_sequence([torch.tensor(tokens_of(t)) for t in s], enforce_sorted=False),
@@ -108,7 +111,19 @@ def without(samples, text):
     return [sample for sample in samples if sample != text]
 
 
+def longest_first(texts):
+    return sorted((torch.tensor(tokens_of(text)) for text in texts), key=len, reverse=True)
+
+
+def with_noise(values):
+    return values + torch.rand(values.shape)
+
+
 UNSOUND = {
+    "sorting with time first": (TEXTS, lambda s: pad_sequence(longest_first(s))),
+    "sorting into a PackedSequence": (TEXTS, lambda s: pack_sequence(longest_first(s))),
+    "sorting text into one row": (TEXTS, lambda s: torch.cat(longest_first(s))[None]),
+    "sorting and adding noise": (TEXTS, lambda s: with_noise(tokenise(by_length(s))["input_ids"])),
     "sorting": (TOKENS, lambda s: pad(by_length(s))),
     "sorting text": (TEXTS, lambda s: tokenise(by_length(s))),
     "sorting and masking": (TEXTS, lambda s: mask_at_random(by_length(s))),
@@ -204,12 +219,14 @@ class Noisy:
     def __init__(self):
         self.generators = torch.Generator(), np.random.default_rng(0), random.Random(0)
         self.of_torch, self.of_numpy, self.of_python = self.generators
+        self.in_containers = [random.Random(1)], {"noise": random.Random(2)}
         self.calls = 0
 
     def __call__(self, texts):
         self.calls += 1
         draws = [torch.rand(()).item(), np.random.rand(), random.random(), self.calls]
         draws += [torch.rand((), generator=self.of_torch).item(), self.of_numpy.random()]
+        draws += [self.in_containers[0][0].random(), self.in_containers[1]["noise"].random()]
         return tokenise(texts) | {"draws": [*draws, self.of_python.random()]}
 
 
