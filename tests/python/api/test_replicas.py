@@ -32,3 +32,15 @@ def test_moments_of_keys_that_only_a_later_stage_has():
         return rw.moments_by_key(group, values, [group.rank] * 2, shard=0).mean.tolist()
 
     assert rw.simulate(2, program) == [[2, 2], [15, 15]]
+
+
+def test_pipeline_stages_of_an_evaluation_keep_their_layers_as_parts():
+    def program(group):
+        evaluation = rw.Evaluation(group, size=2, strict=True)
+        rows = evaluation.batch([0, 1], part=group.rank)
+        for layer in [(2, 3), (4, 5)][group.rank]:
+            rows.mean("norm", [layer, layer], by=layer)
+        return dict(evaluation.finish().metrics)
+
+    layers = {f"norm/{layer}": layer for layer in (2, 3, 4, 5)}
+    assert rw.simulate(2, program) == [{"norm": 3.5} | layers] * 2
