@@ -150,3 +150,21 @@ def test_parts_of_a_dataset_are_told_from_replicas_by_their_inputs(batch_size):
     with raises("unchecked_guess"):
         rw.simulate(3, lambda group: program(group, range(group.rank, 21, 3), 1))
     assert rw.simulate(3, lambda group: program(group, range(7), 1 + group.rank)) == [1] * 3
+
+
+@pytest.mark.parametrize("leaves", [False, True])
+def test_a_batch_that_the_loop_passes_over_is_unrecorded(leaves):
+    def program(group):
+        evaluation = rw.Evaluation(group, size=23)
+        loader = DataLoader(range(23), 3, sampler=range(group.rank, 23, group.size))
+        for step, (batch, rows) in enumerate(evaluation.over(loader)):
+            if step < 3 or group.rank == 1:
+                rows.mean("x", batch)
+            if step == 3 and leaves:
+                break
+        result = evaluation.finish()
+        return result.metrics["x"], result.coverage.unrecorded.tolist(), result.coverage.complete
+
+    with pytest.warns(rw.GuessWarning, match="Nothing was recorded for 3 samples"):
+        results = rw.simulate(2, program)
+    assert results == [((sum(range(23)) - 18 - 20 - 22) / 20, [18, 20, 22], False)] * 2
