@@ -50,11 +50,17 @@ def configure(source, *definitions, prefix="", folder=None, **options):
     return run("cmake", "-GNinja", "-S", source, "-B", folder, prefixes, *definitions, **options)
 
 
+def uses_the_checkout(folder):
+    """The environment may lie in the checkout, or beside it under a name that starts the same."""
+    rules = (folder / "build.ninja").read_text().replace(os.environ["CONDA_PREFIX"], "")
+    return f"{ROOT}/" in rules
+
+
 def build(source, *definitions, folder=None, **options):
     folder = folder or source / "build"
     configure(source, *definitions, folder=folder, **options)
     run("cmake", "--build", folder)
-    assert str(ROOT) not in (folder / "build.ninja").read_text()
+    assert not uses_the_checkout(folder)
     return folder
 
 
@@ -96,7 +102,7 @@ def test_a_git_url_serves_the_core_without_any_backends_library(consumers, tmp_p
     link = run("ninja", "-C", folder, "-t", "commands", "-s", "trainer")
     assert "librankwise_sim.a" in link
     assert "librankwise_core.a" in link
-    assert str(ROOT) not in (folder / "build.ninja").read_text()
+    assert not uses_the_checkout(folder)
     cache = (folder / "CMakeCache.txt").read_text()
     assert not [name for name in ("Torch_DIR", "MPIEXEC", "NCCL_LIBRARY") if name in cache]
 
