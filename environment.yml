@@ -37,6 +37,9 @@ dependencies:
   - accelerate=1.13.0
   - transformers=5.17.0
   - datasets=5.0.1
+  - lightning=2.6.6
+  - pytorch-lightning=2.6.6
+  - torchmetrics=1.9.0
   - scikit-learn=1.9.1
   - pytest=9.1.1
   - jsonschema=4.26.0
@@ -50,6 +53,8 @@ dependencies:
   - ruff=0.16.9
   - mypy=1.20.0
   - shellcheck=0.11.0
-  # conda-forge's TRL is years behind.
+  # conda-forge's builds of these are behind, or are for another Python.
   - pip:
+      - peft==0.22.0
+      - torchdata==0.11.0
       - trl==1.10.0

@@ -1,29 +1,23 @@
 """Evaluation.over on the loaders of torchdata and Lightning Fabric. Sample i is the number i."""
 
 import copy
-import importlib
 from itertools import islice
 
 import pytest
 import torch
 from accelerate import PartialState
 from accelerate.data_loader import prepare_data_loader
+from lightning_fabric import Fabric
 from torch.utils.data import DataLoader, DistributedSampler
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 import rankwise as rw
-from peers import installed
 
 pytestmark = [
     pytest.mark.filterwarnings("error::rankwise.GuessWarning"),
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
     pytest.mark.filterwarnings("ignore:.*set_vital"),
 ]
-
-
-@pytest.fixture(scope="module")
-def stateful():
-    with installed("torchdata==0.11.0"):
-        yield importlib.import_module("torchdata.stateful_dataloader").StatefulDataLoader
 
 
 def ids_and_values(loader, steps=None):
@@ -43,14 +37,14 @@ def evaluate(group, loader, size):
 
 
 @pytest.mark.parametrize("size", [1, 11])
-def test_stateful_loaders_on_several_ranks(stateful, size):
+def test_stateful_loaders_on_several_ranks(size):
     PartialState(cpu=True)
 
     def program(group):
         sampler = DistributedSampler(range(size), group.size, group.rank)
         loaders = [
-            stateful(range(size), 2, sampler=sampler),
-            stateful(range(size), 2, sampler=range(group.rank, size, group.size)),
+            StatefulDataLoader(range(size), 2, sampler=sampler),
+            StatefulDataLoader(range(size), 2, sampler=range(group.rank, size, group.size)),
             prepare_data_loader(
                 DataLoader(range(size), 2), None, 3, group.rank, use_stateful_dataloader=True
             ),
@@ -69,10 +63,12 @@ OPTIONS = {
 
 
 @pytest.mark.parametrize("kind", OPTIONS)
-def test_a_stateful_loader_resumes_with_or_without_over(stateful, kind):
+def test_a_stateful_loader_resumes_with_or_without_over(kind):
     def make(state=None):
         generator = torch.Generator().manual_seed(1)
-        loader = stateful(range(14), generator=generator, collate_fn=torch.tensor, **OPTIONS[kind])
+        loader = StatefulDataLoader(
+            range(14), generator=generator, collate_fn=torch.tensor, **OPTIONS[kind]
+        )
         loader.load_state_dict(copy.deepcopy(state or {}))
         return loader
 
@@ -90,16 +86,15 @@ def test_a_stateful_loader_resumes_with_or_without_over(stateful, kind):
     assert sorted(ids_and_values(started)) == list(range(14))
 
 
-def test_the_loaders_of_fabric(stateful):
-    with installed("lightning-fabric==2.6.6", "lightning-utilities==0.15.3"):
-        fabric = importlib.import_module("lightning_fabric").Fabric(accelerator="cpu", devices=1)
+def test_the_loaders_of_fabric():
+    fabric = Fabric(accelerator="cpu", devices=1)
 
     def program(group, kind, collate=None):
         sampler = DistributedSampler(range(11), group.size, group.rank)
         loader = fabric.setup_dataloaders(kind(range(11), 3, sampler=sampler, collate_fn=collate))
         return [evaluate(group, loader, 11) for _ in range(2)], sampler.epoch
 
-    for kind in (DataLoader, stateful):
+    for kind in (DataLoader, StatefulDataLoader):
         assert rw.simulate(2, lambda g, k=kind: program(g, k)) == [([list(range(11))] * 2, 1)] * 2
     with pytest.warns(rw.GuessWarning, match="collate function sorts"):
         program(rw.Group.solo(), DataLoader, lambda samples: torch.tensor(sorted(samples)))
