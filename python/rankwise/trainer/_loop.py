@@ -26,7 +26,6 @@ from .._recording import loaders
 from .._recording.evaluation import Evaluation
 from .._recording.metrics import Metrics
 from .._recording.steps import Step, Turns
-from . import _trl
 from ._hooks import OWN, logs_of, swapped
 
 
@@ -100,8 +99,7 @@ class EvalPass:
         if logits is not None and trainer.preprocess_logits_for_metrics is not None:
             logits = trainer.preprocess_logits_for_metrics(logits, labels)
 
-        # DPO's batches hold all chosen sequences, and then all rejected ones.
-        copies = 2 if _trl.is_dpo(trainer) else 1
+        copies = trainer._rows_per_sample()
         found = {
             "predictions": logits,
             "label_ids": labels,

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch
 
-from ._hooks import OWN, swapped
+from .._hooks import OWN, swapped
 
 _SFT, _DPO = _TRAINER_MODULES = "trl.trainer.sft_trainer", "trl.trainer.dpo_trainer"
 
