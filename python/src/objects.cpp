@@ -146,10 +146,18 @@ struct PythonMaker {
 
   nb::dict dict_of(const Object::List& items) const {
     nb::dict made;
-    for (std::size_t i = 0; i < items.size(); i += 2) made[make(items[i])] = make(items[i + 1]);
+    for (std::size_t i = 0; i < items.size(); i += 2) made[key(items[i])] = make(items[i + 1]);
     return made;
   }
 
+  // Rows mostly have the same keys, which then share one string.
+  nb::object key(const Object& object) const {
+    nb::object made = make(object);
+    if (!nb::isinstance<nb::str>(made)) return made;
+    return text_keys.attr("setdefault")(made, made);
+  }
+
+  nb::dict text_keys;
   nb::object restore_item = nb::module_::import_("rankwise._data.values").attr("restore_item");
   nb::object closed = nb::module_::import_("rankwise._data.containers").attr("closed");
 };
