@@ -19,12 +19,16 @@ class Shape {
  public:
   // Only the numbers in use are written or copied, which shows in the time to record a few values.
   Shape() {}  // NOLINT(modernize-use-equals-default)
-  explicit Shape(std::span<const std::int64_t> numbers) { assign(numbers); }
+  explicit Shape(std::span<const std::int64_t> numbers) {
+    if (numbers.size() > limits::dimensions) refuse(numbers.size());
+    for (const std::int64_t number : numbers) push_back(number);
+  }
   Shape(std::initializer_list<std::int64_t> numbers)
       : Shape(std::span(numbers.begin(), numbers.size())) {}
-  Shape(const Shape& other) { assign(other); }
-  Shape& operator=(const Shape& other) {
-    if (this != &other) assign(other);
+  Shape(const Shape& other) noexcept { *this = other; }
+  Shape& operator=(const Shape& other) noexcept {
+    if (this == &other) return *this;
+    for (size_ = 0; size_ < other.size_; ++size_) numbers_[size_] = other[size_];
     return *this;
   }
   ~Shape() = default;
@@ -46,11 +50,6 @@ class Shape {
 
  private:
   [[noreturn]] static void refuse(std::size_t dimensions);
-  void assign(std::span<const std::int64_t> numbers) {
-    if (numbers.size() > limits::dimensions) refuse(numbers.size());
-    size_ = 0;
-    for (const std::int64_t number : numbers) push_back(number);
-  }
 
   std::array<std::int64_t, limits::dimensions> numbers_;
   std::size_t size_ = 0;
