@@ -14,6 +14,7 @@ option(RANKWISE_TESTS "Build the tests" OFF)
 option(RANKWISE_FUZZ "Build the libFuzzer targets, with Clang" OFF)
 option(RANKWISE_CONFORMANCE "Build the conformance kit" ${RANKWISE_TESTS})
 option(RANKWISE_BENCHMARKS "Build the benchmarks, which need the LibTorch and MPI backends" OFF)
+option(RANKWISE_UNITY "Compile the files of each target as one" ON)
 option(RANKWISE_INSTALL "Make the rules for installing" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -73,8 +74,7 @@ if(RANKWISE_INSTALL)
   include(cmake/Package.cmake)
 endif()
 
-# These two look at every target, so they come last.
+# This looks at every target, so it comes last.
 if(RANKWISE_TESTS)
-  include(tests/support/unity.cmake)
   include(tests/support/every_file.cmake)
 endif()

@@ -1,9 +1,10 @@
 find_package(benchmark REQUIRED)
 
+# They are built on request. The linter sees that they compile.
 add_custom_target(benchmarks)
 function(rankwise_benchmark name)
-  add_executable(bench_${name} ${name}.cpp)
-  rankwise_warnings(bench_${name})
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)
+  rankwise_own_code(bench_${name})
   rankwise_host_headers(bench_${name} nlohmann/json.hpp)
   target_link_libraries(bench_${name} PRIVATE ${ARGN})
   add_dependencies(benchmarks bench_${name})

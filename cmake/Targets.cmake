@@ -1,8 +1,16 @@
 # Settings for the project's own code, which those who link it do not inherit.
-function(rankwise_warnings target)
+function(rankwise_own_code target)
   if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
     target_compile_options(${target} PRIVATE
       -Wall -Wextra -Wpedantic -Wconversion -Wsign-conversion -Wshadow -Wnon-virtual-dtor)
+  endif()
+  if(RANKWISE_UNITY)
+    # Most of a file's time goes on the templates of the standard library, Boost.Test and LibTorch,
+    # which files share when they are compiled as one. Relative paths let ccache serve every clone.
+    set_target_properties(${target} PROPERTIES
+      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
+    # GCC takes a file that is included for a header, where private types would be a mistake.
+    target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()
 endfunction()
 
@@ -32,7 +40,7 @@ function(rankwise_library name)
   set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
-  rankwise_warnings(${target})
+  rankwise_own_code(${target})
 
   if(RANKWISE_INSTALL)
     rankwise_install_headers()

@@ -72,6 +72,15 @@ add_library(rankwise_core
 rankwise_library(core)
 target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
 
+# A unity build goes by folder here, so that a change recompiles little.
+set_target_properties(rankwise_core PROPERTIES UNITY_BUILD_MODE GROUP)
+get_target_property(sources rankwise_core SOURCES)
+foreach(source IN LISTS sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Position-independent code otherwise keeps small functions from being inlined.
   target_compile_options(rankwise_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)

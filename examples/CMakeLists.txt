@@ -13,7 +13,7 @@ if(NOT RANKWISE_TORCH)
 endif()
 
 add_library(rankwise_example_support support/processes.cpp support/text_file.cpp)
-rankwise_warnings(rankwise_example_support)
+rankwise_own_code(rankwise_example_support)
 target_include_directories(rankwise_example_support PUBLIC .)
 target_link_libraries(rankwise_example_support PUBLIC rankwise::torch)
 rankwise_host_headers(rankwise_example_support boost/version.hpp)

@@ -7,7 +7,7 @@ nanobind_add_module(rankwise_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/entry_points.cpp src/errors.cpp src/evaluation.cpp src/group.cpp src/metrics.cpp
   src/module.cpp src/objects.cpp src/padding.cpp src/pickling.cpp src/plan.cpp src/rendezvous.cpp
   src/rows.cpp src/training.cpp src/turns.cpp src/values.cpp)
-rankwise_warnings(rankwise_python)
+rankwise_own_code(rankwise_python)
 target_link_libraries(rankwise_python PRIVATE rankwise::sim rankwise_rendezvous)
 if(LINUX)
   # A trainer may load another copy of the core, which must not mix with this one.

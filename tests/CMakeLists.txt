@@ -47,18 +47,13 @@ endif()
 rankwise_test_program(threaded_tests
   SOURCES conformance/kit_test.cpp core/evaluation_test.cpp core/group_test.cpp
     core/known_metric_faults_test.cpp core/known_row_faults_test.cpp core/snapshot_test.cpp
-    core/stream_test.cpp docs/large_runs_test.cpp sim/threads_test.cpp
-  LIBRARIES rankwise::conformance
-  SUITES conformance_kit docs_large_runs evaluation group known_faults snapshots streams sim_threads)
+    core/stream_test.cpp docs/large_runs_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp
+    training/backlog_test.cpp training/training_test.cpp
+  LIBRARIES rankwise::conformance rankwise_rendezvous
+  SUITES backlog conformance_kit docs_large_runs early_stopping evaluation group known_faults lockstep
+    rendezvous roll_call sim_threads snapshots step_checks streams)
 target_compile_definitions(threaded_tests PRIVATE
   RANKWISE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/core/fixtures")
-
-rankwise_test_program(training_tests
-  SOURCES training/backlog_test.cpp training/training_test.cpp
-  SUITES backlog step_checks lockstep early_stopping)
-
-rankwise_test_program(rendezvous_tests
-  SOURCES rendezvous/rendezvous_test.cpp LIBRARIES rankwise_rendezvous SUITES rendezvous roll_call)
 
 if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(fault_simulation OPTIMISED

@@ -25,18 +25,16 @@ endif()
 set(torchrun ${Python_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tools/loopback_torchrun.py)
 
 rankwise_test_program(torch_tests
-  SOURCES conformance/gloo_test.cpp docs/examples_test.cpp torch/gloo_test.cpp torch/tensor_test.cpp
-  LIBRARIES rankwise::torch rankwise::conformance SUITES tensors)
-rankwise_test_program(device_tests
-  SOURCES docs/training_test.cpp torch/device_test.cpp
-  LIBRARIES rankwise::torch SUITES device_tensors docs_training)
+  SOURCES conformance/gloo_test.cpp docs/examples_test.cpp docs/training_test.cpp
+    torch/device_test.cpp torch/gloo_test.cpp torch/tensor_test.cpp
+  LIBRARIES rankwise::torch rankwise::conformance SUITES device_tensors docs_training tensors)
 rankwise_suite(torch_tests gloo LAUNCHER ${torchrun} 3)
 rankwise_suite(torch_tests docs_examples LAUNCHER ${torchrun} 3)
 rankwise_suite(torch_tests conformance_gloo LAUNCHER ${torchrun} 4)
 rankwise_conformance_column(conformance_gloo)
 
 add_executable(faulty_rank faults/faulty_rank.cpp)
-rankwise_warnings(faulty_rank)
+rankwise_own_code(faulty_rank)
 rankwise_host_headers(faulty_rank nlohmann/json.hpp)
 target_compile_options(faulty_rank PRIVATE -O0)
 target_link_libraries(faulty_rank PRIVATE rankwise::torch)
@@ -45,8 +43,9 @@ rankwise_pytest(real_faults faults RANKWISE_FAULTY_RANK=$<TARGET_FILE:faulty_ran
 
 if(RANKWISE_PYTHON)
   add_executable(mixed_rank torch/mixed_rank.cpp)
-  rankwise_warnings(mixed_rank)
+  rankwise_own_code(mixed_rank)
   rankwise_host_headers(mixed_rank nlohmann/json.hpp)
+  target_compile_options(mixed_rank PRIVATE -O0)
   target_link_libraries(mixed_rank PRIVATE rankwise::torch)
   rankwise_pytest(mixed_group torch
     RANKWISE_MIXED_RANK=$<TARGET_FILE:mixed_rank> PYTHONPATH=${PROJECT_BINARY_DIR}/python)
@@ -82,7 +81,7 @@ option(RANKWISE_GPU_TESTS "Run the tests that need a GPU" OFF)
 rankwise_test_program(nccl_gpu_tests
   SOURCES nccl/ranks_on_gpus.cpp LIBRARIES nccl_suites rankwise::nccl rankwise::torch)
 add_custom_target(gpu_tests
-  DEPENDS nccl_gpu_tests device_tests rankwise_nccl_example rankwise_trainer)
+  DEPENDS nccl_gpu_tests torch_tests rankwise_nccl_example rankwise_trainer)
 
 set(gpu_rank ${CMAKE_CURRENT_SOURCE_DIR}/nccl/gpu_rank.sh)
 foreach(suite nccl nccl_faults conformance_nccl)
@@ -98,7 +97,7 @@ set_tests_properties(gpu_nccl_example PROPERTIES
   PASS_REGULAR_EXPRESSION "109 samples, 35 repeats dropped: mean=3906 sum=425754"
   FAIL_REGULAR_EXPRESSION ChildFailedError)
 
-rankwise_suite(device_tests device_tensors NAME gpu_device_tensors)
+rankwise_suite(torch_tests device_tensors NAME gpu_device_tensors)
 set_tests_properties(gpu_device_tensors PROPERTIES ENVIRONMENT RANKWISE_TEST_DEVICE=cuda)
 rankwise_pytest(gpu_trainer trainer RANKWISE_TRAINER=$<TARGET_FILE:rankwise_trainer>)
 

@@ -71,7 +71,7 @@ build_tests() {
     -DCMAKE_PREFIX_PATH="$prefixes;$cuda" -DCMAKE_INCLUDE_PATH="$1" \
     -DCMAKE_CUDA_COMPILER="$nvcc" -DCUDA_TOOLKIT_ROOT_DIR="$cuda" \
     -DPython_EXECUTABLE="$(command -v "$python")" \
-    -DRANKWISE_{TORCH,NCCL,EXAMPLES,TESTS,GPU_TESTS}=ON -DRANKWISE_INSTALL=OFF -DRANKWISE_UNITY="core;others" ||
+    -DRANKWISE_{TORCH,NCCL,EXAMPLES,TESTS,GPU_TESTS}=ON -DRANKWISE_INSTALL=OFF ||
     die "configuring failed. If headers are missing, give --headers; --help says more."
   cmake --build "$build" --parallel "$(nproc)" --target gpu_tests
 }

@@ -17,7 +17,7 @@ add_library(rankwise_lessons STATIC
   lessons/uneven.cpp
   binding/respond.cpp
 )
-rankwise_warnings(rankwise_lessons)
+rankwise_own_code(rankwise_lessons)
 target_include_directories(rankwise_lessons PUBLIC .)
 target_link_libraries(rankwise_lessons PUBLIC rankwise::sim)
 rankwise_host_headers(rankwise_lessons nlohmann/json.hpp)
@@ -34,7 +34,7 @@ else()
   # Nothing here calls module.cpp. It is built so that the linter sees it.
   add_executable(lessons binding/main.cpp binding/module.cpp)
 endif()
-rankwise_warnings(lessons)
+rankwise_own_code(lessons)
 target_link_libraries(lessons PRIVATE rankwise_lessons)
 
 if(RANKWISE_TESTS AND NOT EMSCRIPTEN)

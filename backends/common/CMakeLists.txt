@@ -5,7 +5,7 @@ add_library(rankwise_rendezvous OBJECT EXCLUDE_FROM_ALL
   rankwise/backends/roll_call.cpp
   rankwise/backends/store_thread.cpp
 )
-rankwise_warnings(rankwise_rendezvous)
+rankwise_own_code(rankwise_rendezvous)
 # A process may load both copies, which must not mix.
 set_target_properties(rankwise_rendezvous PROPERTIES
   POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)

@@ -6,7 +6,7 @@ add_library(rankwise_nccl_objects OBJECT
   rankwise/nccl/staging.cpp
   rankwise/nccl/transport.cpp
 )
-rankwise_warnings(rankwise_nccl_objects)
+rankwise_own_code(rankwise_nccl_objects)
 set_target_properties(rankwise_nccl_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(rankwise_nccl_objects PUBLIC . PRIVATE ../common)
 target_link_libraries(rankwise_nccl_objects PUBLIC rankwise::core rankwise::nccl_headers)

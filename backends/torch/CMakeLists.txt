@@ -18,5 +18,5 @@ if(NOT RANKWISE_GLOO_HEADERS)
     file(CONFIGURE OUTPUT ${stand_ins}/gloo/${header}.h
       CONTENT "#include \"rankwise/torch/gloo_declarations.hpp\"\n")
   endforeach()
-  set_source_files_properties(rankwise/torch/gloo.cpp PROPERTIES INCLUDE_DIRECTORIES ${stand_ins})
+  target_include_directories(rankwise_torch PRIVATE ${stand_ins})
 endif()

@@ -1,3 +1,3 @@
 add_executable(rankwise_nccl_example evaluate.cpp main.cpp)
-rankwise_warnings(rankwise_nccl_example)
+rankwise_own_code(rankwise_nccl_example)
 target_link_libraries(rankwise_nccl_example PRIVATE rankwise::nccl)

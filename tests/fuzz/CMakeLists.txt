@@ -10,7 +10,7 @@ foreach(target cases evaluation frames metrics python_fields rows snapshots text
     # Never built: this only tells the linter how the file compiles.
     add_library(fuzz_${target} OBJECT EXCLUDE_FROM_ALL ${target}.cpp)
   endif()
-  rankwise_warnings(fuzz_${target})
+  rankwise_own_code(fuzz_${target})
   target_include_directories(fuzz_${target} PRIVATE .. ${PROJECT_SOURCE_DIR}/examples)
   target_link_libraries(fuzz_${target} PRIVATE rankwise::core)
 endforeach()

@@ -3,7 +3,7 @@
 # The same objects run on the test double and on GPUs.
 add_library(nccl_suites OBJECT
   conformance/nccl_test.cpp nccl/nccl_test.cpp ${PROJECT_SOURCE_DIR}/examples/nccl/evaluate.cpp)
-rankwise_warnings(nccl_suites)
+rankwise_own_code(nccl_suites)
 set_property(GLOBAL APPEND PROPERTY RANKWISE_TEST_PROGRAMS nccl_suites)
 target_compile_options(nccl_suites PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
 target_link_libraries(nccl_suites

@@ -105,13 +105,13 @@ struct Interruptible final : detail::Runtime {
 };
 
 struct Server : MemoryServer {
-  RollCall borrow(int rank, int size, const detail::Runtime& runtime = detail::cpp_runtime) const {
-    return join_borrowed_group(client(), rank, size, generous, runtime);
+  RollCall borrow(int rank, int ranks, const detail::Runtime& runtime = detail::cpp_runtime) const {
+    return join_borrowed_group(client(), rank, ranks, generous, runtime);
   }
-  std::vector<RollCall> borrow_all(int size) const {
+  std::vector<RollCall> borrow_all(int ranks) const {
     std::vector<RollCall> roll_calls;
-    roll_calls.reserve(static_cast<std::size_t>(size));
-    for (int rank = 0; rank < size; ++rank) roll_calls.push_back(borrow(rank, size));
+    roll_calls.reserve(static_cast<std::size_t>(ranks));
+    for (int rank = 0; rank < ranks; ++rank) roll_calls.push_back(borrow(rank, ranks));
     return roll_calls;
   }
 };

@@ -6,7 +6,7 @@
 function(rankwise_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED;WHOLE" "" "SOURCES;LIBRARIES;SUITES")
   add_executable(${name} ${arg_SOURCES})
-  rankwise_warnings(${name})
+  rankwise_own_code(${name})
   # BOOST_TEST with a message trips GCC's warning from inside Boost. Clang still checks the tests.
   target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
   if(NOT arg_OPTIMISED)
