@@ -55,6 +55,10 @@ if(NOT RANKWISE_EXAMPLES)
   return()
 endif()
 
+# They spend their time inside LibTorch, whose templates are slow to optimise.
+foreach(example rankwise_demo rankwise_trainer)
+  target_compile_options(${example} PRIVATE -O0)
+endforeach()
 rankwise_pytest(demo demo RANKWISE_DEMO=$<TARGET_FILE:rankwise_demo>)
 rankwise_pytest(trainer trainer RANKWISE_TRAINER=$<TARGET_FILE:rankwise_trainer> RANKWISE_GPUS=0)
 

@@ -31,6 +31,8 @@ if(EMSCRIPTEN)
     -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sDYNAMIC_EXECUTION=0
     -sEXPORTED_FUNCTIONS=_respond,_free -sEXPORTED_RUNTIME_METHODS=stringToNewUTF8,UTF8ToString)
 else()
+  # Only tests use this build, and optimising it would take longer than they run.
+  target_compile_options(rankwise_lessons PRIVATE -O0)
   # Nothing here calls module.cpp. It is built so that the linter sees it.
   add_executable(lessons binding/main.cpp binding/module.cpp)
 endif()

@@ -5,7 +5,7 @@ add_executable(trainer ../on_backends.cpp)
 set(RANKWISE_TORCH ON)
 set(RANKWISE_NCCL ON)
 set(RANKWISE_MPI ON)
-add_subdirectory(third_party/rankwise)
+add_subdirectory(third_party/rankwise rankwise)
 target_link_libraries(trainer PRIVATE rankwise::torch rankwise::nccl rankwise::mpi)
 
 add_executable(on_simulator ../on_simulator.cpp)
