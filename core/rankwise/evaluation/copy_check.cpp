@@ -78,15 +78,18 @@ bool are_alike(const Term& left, const Term& right) {
   return slack.is_positive();
 }
 
-void warn_once(std::set<std::string>& warnings, std::string_view finding) {
-  constexpr std::string_view opening = "Two ranks may have given one id to different samples: ";
+constexpr std::string_view fix_for_other_samples =
+    "If each rank numbers a part of the dataset by itself, give ids of the whole dataset. ";
+
+void warn_once(std::set<std::string>& warnings, std::string_view finding,
+               bool may_be_other_samples) {
+  constexpr std::string_view opening = "Ranks that use the same ids count once, but ";
   if (std::ranges::any_of(warnings,
                           [&](const std::string& text) { return text.starts_with(opening); }))
     return;
-  warnings.insert(concat(opening, finding,
-                         ". If each rank numbers a part of the dataset by itself, give ids of the "
-                         "whole dataset. If ranks hold different pieces of one sample, number "
-                         "those with part=."));
+  warnings.insert(concat(opening, finding, ". ", may_be_other_samples ? fix_for_other_samples : "",
+                         "If ranks hold different pieces of one sample, as pipeline stages do, "
+                         "give each piece its own part=."));
 }
 
 }  // namespace
@@ -97,15 +100,16 @@ std::vector<RowDigest> digest_suspects(const PassState& pass, std::span<const Su
   if (rows.empty()) return {};
   std::vector<bool> wanted(rows.back() + 1);
   for (const std::size_t row : rows) wanted[row] = true;
-  std::vector<ByField<ExactSum>> sums(rows.size());
+  std::vector<std::map<std::string, ExactSum>> sums(rows.size());
 
   pass.metrics.for_each_row([&](const Heading& heading, std::size_t row, const Reader& state) {
     if (row >= wanted.size() || !wanted[row]) return;
     Metric metric(heading.verb);
     metric.merge(state);
-    // One row has no variance, say, but it has a state.
-    sums[place_of_row(rows, row)][std::string(heading.name)].add(
-        metric.whole().value().value_or(term_of_bytes(state.rest())));
+    metric.for_each_state(heading.name, [&](const std::string& result, const MetricState& one) {
+      // One row has no variance, say, but it has a state.
+      sums[place_of_row(rows, row)][result].add(one.value().value_or(term_of_bytes(state.rest())));
+    });
   });
   const FieldRows fields = pass.fields.select(wanted);
   for (const auto& [name, summary] : fields.summaries) {
@@ -126,9 +130,45 @@ std::vector<RowDigest> digest_suspects(const PassState& pass, std::span<const Su
   return digests;
 }
 
-std::optional<Suspect> find_unlike_copy(std::span<const Suspect> suspects,
-                                        std::span<const std::vector<RowDigest>> digests,
-                                        const Inbox& inbox) {
+void compare_fingerprints(std::span<const IdsMessage> messages, Selection& selection,
+                          std::set<std::string>& warnings) {
+  std::map<std::int64_t, std::size_t> lowest_by_key;
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    for (const auto& [key, digest] : messages[rank].fingerprints) {
+      const std::size_t lowest = lowest_by_key.try_emplace(key, rank).first->second;
+      if (messages[lowest].fingerprints.at(key) == digest) continue;
+      warn_once(warnings, concat("rank ", rank, " has other inputs for them than rank ", lowest),
+                /*may_be_other_samples=*/true);
+    }
+  }
+  for (Suspect& suspect : selection.suspects) {
+    const auto& kept = messages[suspect.kept.source].fingerprints;
+    suspect.has_same_inputs =
+        !kept.empty() && kept == messages[suspect.dropped.source].fingerprints;
+  }
+}
+
+void compare_counts(std::span<const IdsMessage> messages, const Selection& selection,
+                    std::set<std::string>& warnings) {
+  for (std::size_t rank = 0; rank < messages.size(); ++rank) {
+    const std::optional<std::size_t> chosen = selection.replica_of[rank];
+    if (!chosen) continue;
+    const auto& kept = messages[*chosen].counts;
+    for (const auto& [result, count] : messages[rank].counts) {
+      const std::int64_t kept_count = kept.contains(result) ? kept.at(result) : 0;
+      if (count == kept_count) continue;
+      warn_once(warnings,
+                concat(quote(result), " has ", counted(count, "element"), " on rank ", rank,
+                       " and ", kept_count, " on rank ", *chosen, ", whose rows alone were kept"),
+                /*may_be_other_samples=*/false);
+      return;
+    }
+  }
+}
+
+void compare_digests(std::span<const Suspect> suspects,
+                     std::span<const std::vector<RowDigest>> digests, const Inbox& inbox,
+                     const IdNames& names, std::set<std::string>& warnings) {
   const std::vector<std::vector<std::size_t>> rows = rows_by_source(suspects, inbox.size());
   for (std::size_t source = 0; source < inbox.size(); ++source)
     inbox[source].require(digests[source].size() == rows[source].size(),
@@ -138,24 +178,19 @@ std::optional<Suspect> find_unlike_copy(std::span<const Suspect> suspects,
   };
   for (const Suspect& suspect : suspects) {
     const RowDigest& kept = digest_at(suspect.kept);
-    for (const auto& [name, value] : digest_at(suspect.dropped)) {
-      const auto found = kept.find(name);
-      if (found == kept.end() || !are_alike(found->second, value)) return suspect;
+    for (const auto& [result, value] : digest_at(suspect.dropped)) {
+      const auto found = kept.find(result);
+      const bool is_lost = found == kept.end();
+      if (!is_lost && (suspect.has_same_inputs || are_alike(found->second, value))) continue;
+      warn_once(
+          warnings,
+          concat("id ", names.spell(suspect.id), " has ", is_lost ? quote(result) : "other values",
+                 " on rank ", suspect.dropped.source, is_lost ? " and not" : " than", " on rank ",
+                 suspect.kept.source, ", whose row alone was kept"),
+          !suspect.has_same_inputs);
+      return;
     }
   }
-  return std::nullopt;
-}
-
-void add_copy_warning(std::set<std::string>& warnings, const Suspect& suspect, const IdNames& names,
-                      std::string_view evidence) {
-  warn_once(warnings, concat("id ", names.spell(suspect.id), " has other ", evidence, " on rank ",
-                             suspect.dropped.source, " than on rank ", suspect.kept.source,
-                             ", whose row alone was kept"));
-}
-
-void add_stand_in_warning(std::set<std::string>& warnings, std::size_t idle, std::size_t other) {
-  warn_once(warnings, concat("rank ", idle, " recorded nothing for a batch, and rank ", other,
-                             ", whose rows would stand in for it, has other inputs"));
 }
 
 }  // namespace rankwise::detail

@@ -1,8 +1,7 @@
-// Two ranks that give one id to different samples look like replicas, or like filler. Where the ids
-// cannot tell, the ranks compare what they recorded for a few such rows.
+// Checks that the rows which are dropped as copies are copies. Two ranks that give one id to
+// different samples look like replicas, and so do pipeline stages that record different things.
 #pragma once
 
-#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -17,15 +16,17 @@ std::vector<RowDigest> digest_suspects(const PassState& pass,
                                        std::span<const Selection::Suspect> suspects,
                                        std::size_t source);
 
-/// Returns the first suspect whose two rows differ. `digests` has those of each sender in `inbox`.
-std::optional<Selection::Suspect> find_unlike_copy(std::span<const Selection::Suspect> suspects,
-                                                   std::span<const std::vector<RowDigest>> digests,
-                                                   const Inbox& inbox);
+// Each of these adds to `warnings` what it finds. A pass gets one such warning at most.
 
-/// `evidence` is what differs, as in "values". A pass gets one such warning at most.
-void add_copy_warning(std::set<std::string>& warnings, const Selection::Suspect& suspect,
-                      const IdNames& names, std::string_view evidence);
-/// The same warning, where the rows of rank `other` would make up for an idle batch of rank `idle`.
-void add_stand_in_warning(std::set<std::string>& warnings, std::size_t idle, std::size_t other);
+/// Also marks the suspects whose ranks read one dataset.
+void compare_fingerprints(std::span<const IdsMessage> messages, Selection& selection,
+                          std::set<std::string>& warnings);
+/// For replicas under a plan, which keep no values for each row.
+void compare_counts(std::span<const IdsMessage> messages, const Selection& selection,
+                    std::set<std::string>& warnings);
+/// `digests` has those of each sender in `inbox`.
+void compare_digests(std::span<const Selection::Suspect> suspects,
+                     std::span<const std::vector<RowDigest>> digests, const Inbox& inbox,
+                     const IdNames& names, std::set<std::string>& warnings);
 
 }  // namespace rankwise::detail

@@ -317,7 +317,7 @@ void Evaluation::doubt(std::string_view warning) {
 }
 
 void Evaluation::fingerprint(std::int64_t key, std::int64_t digest) {
-  state().pass->fingerprint = {key, digest};
+  state().pass->fingerprints[key] = digest;
 }
 
 std::optional<Plan> Evaluation::plan() const { return state().pass->plan; }

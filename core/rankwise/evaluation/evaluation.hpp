@@ -181,9 +181,9 @@ class Evaluation {
 
   /// Gives every rank this warning at the end of the pass. It should name the cause and the fix.
   void doubt(std::string_view warning);
-  /// Evidence of which dataset this rank reads. Ranks that give the same `key` have looked at the
-  /// same thing, such as the inputs of the same ids, and read the same dataset if their `digest` is
-  /// the same too. Without it, copies of a row are told from other samples by their values.
+  /// Evidence of which dataset this rank reads. `key` says what it has looked at, such as the
+  /// inputs of certain ids, and `digest` what it saw. Another digest for the same key on another
+  /// rank is a warning. Ranks whose fingerprints are all equal may record other values for one id.
   void fingerprint(std::int64_t key, std::int64_t digest);
 
   /// The same calls, for programs that run under sim::run.

@@ -30,6 +30,14 @@ struct Encoder {
       put(item);
     }
   }
+  template <class Key, class T>
+  void put(const std::map<Key, T>& items) {
+    out.varint(items.size());
+    for (const auto& [key, item] : items) {
+      put(key);
+      put(item);
+    }
+  }
   template <class T>
   void put(const std::optional<T>& value) {
     put(value.has_value());
@@ -62,6 +70,14 @@ struct Decoder {
     for (std::size_t left = in.list_length(); left > 0; --left) {
       name = in.name_after(name);
       get(items[std::string(name)]);
+    }
+  }
+  template <class Key, class T>
+  void get(std::map<Key, T>& items) {
+    for (std::size_t left = in.list_length(); left > 0; --left) {
+      Key key{};
+      get(key);
+      get(items[key]);
     }
   }
   template <class T>

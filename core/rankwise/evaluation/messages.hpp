@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -39,16 +40,8 @@ struct LoadedSnapshot {
   }
 };
 
-/// As in Evaluation::fingerprint.
-struct Fingerprint {
-  std::int64_t key = 0;
-  std::int64_t digest = 0;
-
-  static auto members(auto& self) { return std::tie(self.key, self.digest); }
-};
-
-/// One number for each metric and field of one row.
-using RowDigest = ByField<Term>;
+/// One number for each metric, key and field of one row.
+using RowDigest = std::map<std::string, Term>;
 
 /// The first message of a round. The rank's ledger follows it.
 struct IdsMessage {
@@ -62,12 +55,15 @@ struct IdsMessage {
   std::vector<std::int64_t> untouched{};
   std::vector<std::int64_t> rolled_back{};
   std::vector<std::string> doubts{};
-  std::optional<Fingerprint> fingerprint{};
+  /// As in Evaluation::fingerprint: the digest for each key.
+  std::map<std::int64_t, std::int64_t> fingerprints{};
+  /// From a rank with a shard: how many elements each metric and key has got since the last flush.
+  std::map<std::string, std::int64_t> counts{};
 
   static auto members(auto& self) {
     return std::tie(self.has_fields, self.allow_repeats, self.closing, self.loaded,
                     self.has_records, self.untouched, self.rolled_back, self.doubts,
-                    self.fingerprint);
+                    self.fingerprints, self.counts);
   }
 };
 

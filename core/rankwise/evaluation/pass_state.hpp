@@ -37,7 +37,7 @@ struct PassState {
   /// ids.
   bool has_records = false;
   std::set<std::string> doubts{};
-  std::optional<Fingerprint> fingerprint{};
+  std::map<std::int64_t, std::int64_t> fingerprints{};
 
   void note_records(const BatchSpan& batch) {
     idle_batches.erase(batch.number);

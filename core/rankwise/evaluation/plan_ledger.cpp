@@ -113,8 +113,11 @@ void PlanLedger::mark_replicas(std::span<Steps> all) {
   const auto work_of = [](const Steps& steps) {
     return std::tie(steps.shard, steps.first_step, steps.end_step, steps.parts, steps.idle);
   };
-  std::set<decltype(work_of(all.front()))> seen;
-  for (Steps& steps : all) steps.replica = !seen.insert(work_of(steps)).second;
+  std::map<decltype(work_of(all.front())), std::size_t> lowest;
+  for (std::size_t source = 0; source < all.size(); ++source) {
+    const auto [found, is_lowest] = lowest.try_emplace(work_of(all[source]), source);
+    if (!is_lowest) all[source].replica_of = found->second;
+  }
 }
 
 std::int64_t PlanLedger::real_slots(int shard, std::int64_t step) const {
@@ -174,16 +177,16 @@ Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
   bool countable = !options.has_fields && options.settled.flushes == 0;
   std::set<int> shards;
   for (const Steps& steps : all) {
-    if (steps.replica || steps.end_step == 0) continue;
+    if (steps.replica_of || steps.end_step == 0) continue;
     countable = countable && steps.first_step == 0 && steps.parts.empty() && steps.idle.empty() &&
                 shards.insert(steps.shard).second;
   }
   Selection selection =
       countable ? select_by_counting(all, options) : select_by_listing(all, options);
 
-  selection.replicas.clear();
+  selection.replica_of.clear();
   for (const Steps& steps : all) {
-    selection.replicas.push_back(steps.replica);
+    selection.replica_of.push_back(steps.replica_of);
     const Layout layout = sharding_.layout(steps.shard);
     if (slots_taken(steps) < std::min(layout.slots, layout.share))
       selection.unfinished_ranks.push_back(steps.rank);
@@ -204,8 +207,9 @@ Selection PlanLedger::select_by_listing(std::span<const Steps> all,
           given != steps.parts.end() ? given->second : std::vector<std::int64_t>(ids.size());
       const std::size_t rows_per_sample = parts.size() / ids.size();
       const std::size_t live =
-          steps.replica ? 0
-                        : static_cast<std::size_t>(real_slots(steps.shard, step)) * rows_per_sample;
+          steps.replica_of
+              ? 0
+              : static_cast<std::size_t>(real_slots(steps.shard, step)) * rows_per_sample;
       const bool is_idle = std::ranges::binary_search(steps.idle, step);
       listing.start_batch(is_idle);
       for (std::size_t i = 0; i < live; ++i) listing.add(ids[i / rows_per_sample], parts[i]);
@@ -224,7 +228,7 @@ Selection PlanLedger::select_by_counting(std::span<const Steps> all,
   std::int64_t samples = 0;
   for (const Steps& steps : all) {
     Layout layout = sharding_.layout(steps.shard);
-    layout.slots = steps.replica ? 0 : std::min(slots_taken(steps), layout.share);
+    layout.slots = steps.replica_of ? 0 : std::min(slots_taken(steps), layout.share);
     samples += layout.slots;
     selection.repeats += slots_taken(steps) - layout.slots;
     seen.push_back(layout);

@@ -51,8 +51,8 @@ class PlanLedger final : public Ledger {
     int rank = 0;
     /// The steps that got nothing.
     std::vector<std::int64_t> idle{};
-    /// A lower rank has taken the same, with the same parts.
-    bool replica = false;
+    /// The lowest source that has taken the same with the same parts, unless that is this one.
+    std::optional<std::size_t> replica_of{};
   };
 
   std::optional<Surprise> compare_with_plan(const View& ids, const BatchSpan& batch) const;

@@ -80,33 +80,6 @@ std::vector<std::int64_t> idle_batches_of(const IdsMessage& message, bool has_re
   return idle;
 }
 
-// Ranks that have looked at the same inputs need not compare their values.
-void judge_by_fingerprints(Roster& roster, std::span<const IdsMessage> messages,
-                           const IdNames& names) {
-  std::optional<Selection::Suspect> unlike;
-  std::erase_if(roster.selection.suspects, [&](const Selection::Suspect& suspect) {
-    const std::optional<Fingerprint>& kept = messages[suspect.kept.source].fingerprint;
-    const std::optional<Fingerprint>& dropped = messages[suspect.dropped.source].fingerprint;
-    if (!kept || !dropped || kept->key != dropped->key) return false;
-    if (kept->digest != dropped->digest && !unlike) unlike = suspect;
-    return true;
-  });
-  if (unlike) add_copy_warning(roster.warnings, *unlike, names, "inputs");
-}
-
-// Another rank's rows make up for an idle batch without a word, which is right only for replicas.
-void judge_stand_ins(Roster& roster, std::span<const IdsMessage> messages) {
-  for (std::size_t idle = 0; idle < messages.size(); ++idle) {
-    const std::optional<Fingerprint>& own = messages[idle].fingerprint;
-    if (!own || idle_batches_of(messages[idle], roster.has_records).empty()) continue;
-    for (std::size_t other = 0; other < messages.size(); ++other) {
-      const std::optional<Fingerprint>& theirs = messages[other].fingerprint;
-      if (theirs && theirs->key == own->key && theirs->digest != own->digest)
-        return add_stand_in_warning(roster.warnings, idle, other);
-    }
-  }
-}
-
 void require_room_for_text_ids(const Roster& roster, const PassState& pass, std::int64_t size,
                                const Inbox& inbox) {
   if (!roster.names(pass).are_text()) return;
@@ -135,7 +108,7 @@ void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults fa
   for (const auto& [number, idle] : pass.idle_batches)
     (idle == Idle::untouched ? message.untouched : message.rolled_back).push_back(number);
   message.doubts = {pass.doubts.begin(), pass.doubts.end()};
-  message.fingerprint = pass.fingerprint;
+  message.fingerprints = pass.fingerprints;
   encode(out, message);
   pass.ledger->write(out);
 }
@@ -165,8 +138,8 @@ Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& op
     choice.idle_batches.push_back(idle_batches_of(message, roster.has_records));
   roster.selection = pass.ledger->select(inbox, choice);
   if (size && faults == Faults::raise) require_room_for_text_ids(roster, pass, *size, inbox);
-  judge_by_fingerprints(roster, messages, roster.names(pass));
-  judge_stand_ins(roster, messages);
+  compare_fingerprints(messages, roster.selection, roster.warnings);
+  compare_counts(messages, roster.selection, roster.warnings);
   return roster;
 }
 

@@ -143,7 +143,9 @@ std::string Round::settings(Operation operation) const {
 
 IdsMessage Round::ids_message(bool sends_rows) const {
   const bool has_fields = !pass_.fields.empty() || (pass_.loaded && !pass_.loaded->fields.empty());
-  return {sends_rows && has_fields, options_.allow_repeats};
+  IdsMessage message{sends_rows && has_fields, options_.allow_repeats};
+  if (options_.shard) message.counts = pass_.metrics.counts();
+  return message;
 }
 
 Task<Roster> Round::exchange_ids(Call call, IdsMessage mine) {
@@ -259,9 +261,7 @@ std::set<std::string> Round::warnings_after(std::span<ValuesMessage> messages, c
   std::vector<std::vector<RowDigest>> digests;
   for (ValuesMessage& message : messages) digests.push_back(std::move(message.digests));
   std::set<std::string> warnings = roster.warnings;
-  if (const std::optional<Selection::Suspect> unlike =
-          find_unlike_copy(roster.selection.suspects, digests, inbox))
-    add_copy_warning(warnings, *unlike, roster.names(pass_), "values");
+  compare_digests(roster.selection.suspects, digests, inbox, roster.names(pass_), warnings);
   return warnings;
 }
 

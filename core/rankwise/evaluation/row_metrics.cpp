@@ -70,6 +70,19 @@ void RowMetrics::roll_back(const BatchSpan& batch) {
     rows.void_before[batch.first_row] = rows.states.bytes().size();
 }
 
+std::map<std::string, std::int64_t> RowMetrics::counts() const {
+  std::map<std::string, std::int64_t> counts;
+  const auto add = [&](const std::string& result, const MetricState& state) {
+    if (state.count() > 0) counts[result] += state.count();
+  };
+  for (const MetricTable* table : {&folded_, &latest_}) {
+    table->for_each([&](const Heading& heading, const Metric& metric) {
+      metric.for_each_state(heading.name, add);
+    });
+  }
+  return counts;
+}
+
 void RowMetrics::for_each_row(const RowVisitor& visit) const {
   folded_.for_each([&](const Heading& heading, const Metric& /*folded*/) {
     const auto waiting = set_aside_.find(heading.name);
@@ -81,7 +94,7 @@ void RowMetrics::for_each_row(const RowVisitor& visit) const {
 
 void RowMetrics::add_kept_to(MetricTable& target, const Selection& selection,
                              std::size_t source) const {
-  if (selection.replicas[source]) return;
+  if (selection.replica_of[source]) return;
   target.merge(folded_);
   target.merge(latest_);
   folded_.for_each([&](const Heading& heading, const Metric& /*folded*/) {

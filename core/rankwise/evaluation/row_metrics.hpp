@@ -28,6 +28,9 @@ class RowMetrics {
   /// Makes that the settled state.
   void settle(const Selection& selection, std::size_t source);
 
+  /// How many elements each metric and key has among the rows that are folded and not settled.
+  std::map<std::string, std::int64_t> counts() const;
+
   using RowVisitor = std::function<void(const Heading&, std::size_t row, const Reader& state)>;
   /// Visits the state of each row that is set aside, once for each call that recorded it.
   void for_each_row(const RowVisitor& visit) const;

@@ -259,7 +259,7 @@ Selection Listing::select(bool under_plan) && {
   });
 
   Selection selection;
-  selection.replicas.resize(sources_.size());
+  selection.replica_of.resize(sources_.size());
   for (const Source& source : sources_)
     selection.kept.emplace_back(static_cast<std::size_t>(source.rows));
   std::vector<std::int64_t> parts;

@@ -56,6 +56,8 @@ struct Selection {
     std::int64_t id;
     Place kept;
     Place dropped;
+    /// The two ranks are known to read one dataset, so only a random model makes values differ.
+    bool has_same_inputs = false;
   };
 
   RowSet rows;
@@ -69,8 +71,8 @@ struct Selection {
   std::vector<Pick> picks;
   /// For each source, whether each of its rows is kept. Empty where a plan needs no list of rows.
   std::vector<std::vector<bool>> kept;
-  /// For each source, whether it is a replica under a plan, of which nothing counts.
-  std::vector<bool> replicas;
+  /// For each source that is a replica under a plan, the one that counts in its place.
+  std::vector<std::optional<std::size_t>> replica_of;
   /// Ranks that left some of their plan's batches out.
   std::vector<int> unfinished_ranks;
 };

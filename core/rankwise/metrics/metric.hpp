@@ -38,6 +38,11 @@ class Metric {
   bool holds_values() const { return facts_of(verb_.kind).needs == Needs::to_hold_elements; }
   /// Over all keys, if there are any.
   const MetricState& whole();
+  /// Calls visit(result, state) for its one state or for each key's, named as in a report.
+  void for_each_state(std::string_view name, const auto& visit) const {
+    if (!verb_.keyed) visit(std::string(name), whole_);
+    for (const auto& [key, state] : by_key_) visit(std::string(name) + "/" + key, state);
+  }
 
  private:
   MetricState& state_of(std::string_view key);

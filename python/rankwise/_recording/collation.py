@@ -55,28 +55,33 @@ class WatchedCollate:
         if any(sample is None for sample in samples):
             return True  # That is how datasets mark a sample for dropping.
         parts = [parts_of(sample) for sample in samples]
-        moved = self._compare(samples, parts, columns)
-        if moved is not None:
-            return moved
-
+        sizes = [sum(map(_length, each.values())) for each in parts]
         # A sort leaves equal lengths where they are, so the first unequal ones get a trial too.
         self._batches += 1
-        sizes = [sum(map(_length, each.values())) for each in parts]
         is_first_uneven = len(set(sizes)) > 1 and not self._tried_uneven
-        if not is_first_uneven and self._batches.bit_count() > 1:
-            return False
+        is_tried = is_first_uneven or self._batches.bit_count() == 1
         self._tried_uneven |= is_first_uneven
+        moved = self._compare(samples, parts, columns, every_field=is_tried)
+        if moved is not None or not is_tried:
+            return bool(moved)
         places = [sizes.index(min(sizes)), sizes.index(max(sizes)), *range(len(samples))]
         chosen = [samples[place] for place in list(dict.fromkeys(places))[:_TRIED_SAMPLES]]
         return _moves_copies(self._collate, chosen) or _forgets_order(self._collate, *chosen[:2])
 
     def _compare(
-        self, samples: list[Any], parts: list[dict[Path, Any]], columns: dict[Path, Any]
+        self,
+        samples: list[Any],
+        parts: list[dict[Path, Any]],
+        columns: dict[Path, Any],
+        *,
+        every_field: bool,
     ) -> bool | None:
         """Looks for the samples' own values in the rows. None if that does not settle it."""
         rows_of: dict[Path, list[Any] | None] = {}
         suspects = []
-        for field in [path for path in parts[0] if all(path in each for each in parts)]:
+        in_order, is_distinct = 0, False
+        fields = [path for path in parts[0] if all(path in each for each in parts)]
+        for field in fields:
             related = [path for path in columns if (field, path) not in self._unrelated]
             values = _plain_rows([each[field] for each in parts]) if related else None
             if values is None:
@@ -87,8 +92,8 @@ class WatchedCollate:
                     rows_of[path] = _plain_rows(columns[path])
                 rows = _unpacked(rows_of[path] or [], values)
                 if len(rows) == len(values) and all(map(_holds, rows, values)):
-                    if len({_hashable(value) for value in values}) == len(values):
-                        return False
+                    in_order += 1
+                    is_distinct |= len(set(map(_hashable, values))) == len(values)
                     break
                 if rows and all(any(_holds(row, value) for value in values) for row in rows):
                     found.append((field, path, values, rows))
@@ -96,11 +101,13 @@ class WatchedCollate:
                     self._unrelated.add((field, path))
             else:
                 suspects += found
+            if is_distinct and not every_field:
+                return False
         for field, path, values, rows in suspects:
             if self._is_no_accident(samples, path, values, rows):
                 return True
             self._unrelated.add((field, path))
-        return None
+        return False if is_distinct and in_order == len(fields) else None
 
     def _is_no_accident(
         self, samples: list[Any], path: Path, values: list[Any], rows: list[Any]

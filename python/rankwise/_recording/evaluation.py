@@ -9,11 +9,11 @@ from .._data.rows import from_rows, to_rows, with_tuples
 from .._entry_points import uncompiled
 from .._errors import InputError, WrongArgument, warn_of
 from .._groups.group import Group, Guard
-from .._types import Array, Keys, Values
+from .._types import Array, Ids, Values
 from . import checkpoint
-from .over import batches_with_rows, listed
+from .over import batches_with_rows
 from .results import Chunk, EvaluationResult, Fields
-from .steps import Turns
+from .steps import Turns, listed
 
 T = TypeVar("T")
 
@@ -26,7 +26,7 @@ class Batch(_core.Batch):
     itself back if the body raises, so that the batch can be tried again.
     """
 
-    def __init__(self, evaluation: "Evaluation", ids: Keys | None, part: Values | None) -> None:
+    def __init__(self, evaluation: "Evaluation", ids: Ids | None, part: Values | None) -> None:
         super().__init__(evaluation._core, ids, part)
         self._collated_lists: dict[int, object] = {}
         self._ids = ids
@@ -132,7 +132,7 @@ class Evaluation(Guard):
             parts,
         )
 
-    def batch(self, ids: Keys | None = None, *, part: Values | None = None) -> Batch:
+    def batch(self, ids: Ids | None = None, *, part: Values | None = None) -> Batch:
         """Starts a batch, with the id of each row: its index in the dataset, or a string.
 
         A plan needs no ids. `part` tells apart several rows of one sample: one integer, or one for
@@ -144,7 +144,7 @@ class Evaluation(Guard):
         self,
         loader: Iterable[T],
         *,
-        ids: str | Callable[[T], Keys] | None = None,
+        ids: str | Callable[[T], Ids] | None = None,
         lockstep: bool = True,
     ) -> Iterator[tuple[T, Batch]]:
         """Yields each of a loader's batches, with the rows to record it in.

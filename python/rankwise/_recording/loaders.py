@@ -10,11 +10,13 @@ from typing import Any
 
 import torch
 from torch.utils.data import (
+    BatchSampler,
     DataLoader,
     DistributedSampler,
     IterableDataset,
     SequentialSampler,
     default_collate,
+    default_convert,
 )
 
 from .._errors import InputError
@@ -44,20 +46,24 @@ def steps_of(loader: Any, doubt: Doubt | None = None) -> Iterator[Step]:
     return _sampled(loader, base, doubt)
 
 
-def sharded_size(loader: Any) -> int | None:
-    """The length of the dataset, if the loader is known to deal it out among several ranks."""
+def dataset_of(loader: Any) -> Any:
+    """The dataset that this rank's sampler indexes, or None."""
+    base = _base_of(loader)
+    return base.dataset if issubclass(type(base), DataLoader) else None
+
+
+def is_sharded(loader: Any) -> bool:
+    """Whether the loader is known to deal its dataset out among several ranks."""
     if _is(loader, "accelerate.data_loader", "DataLoaderDispatcher"):
-        return 0  # Only rank 0's is read.
+        return True
     base = _base_of(loader)
     if not issubclass(type(base), DataLoader):
-        return None
+        return False
     sampler = base.sampler if base.batch_sampler is None else base.batch_sampler
     if _is(sampler, "accelerate.data_loader", "BatchSamplerShard"):
-        shards = sampler.num_processes
-    else:
-        sampler = getattr(sampler, "sampler", sampler)
-        shards = sampler.num_replicas if isinstance(sampler, DistributedSampler) else 1
-    return len(base.dataset) if shards > 1 and hasattr(base.dataset, "__len__") else None
+        return bool(sampler.num_processes > 1)
+    sampler = getattr(sampler, "sampler", sampler)
+    return isinstance(sampler, DistributedSampler) and sampler.num_replicas > 1
 
 
 def _is(value: object, module: str, name: str) -> bool:
@@ -129,7 +135,8 @@ def _tapped(loader: DataLoader[Any]) -> Iterator[Tap]:
 @contextmanager
 def _watched(loader: Any, doubt: Doubt | None) -> Iterator[WatchedCollate | None]:
     collate = loader.collate_fn
-    if doubt is None or collate is default_collate or loader.batch_sampler is None:
+    gets_batches = loader.batch_sampler is not None or isinstance(loader.sampler, BatchSampler)
+    if doubt is None or collate in (default_collate, default_convert) or not gets_batches:
         yield None
     elif _has_workers_running(loader) and isinstance(loader._iterator._collate_fn, WatchedCollate):
         yield loader._iterator._collate_fn
@@ -150,9 +157,12 @@ def _watch_apart(loader: Any, watch: WatchedCollate, batches: list[Any]) -> None
 
     Loading them here could leave the dataset with files open, which later workers would share.
     """
+    sampling: dict[str, Any] = {"batch_sampler": batches}
+    if loader.batch_sampler is None:
+        sampling = {"sampler": batches, "batch_size": None}
     apart = DataLoader(
         loader.dataset,
-        batch_sampler=batches,
+        **sampling,
         num_workers=1,
         collate_fn=watch,
         timeout=loader.timeout,
@@ -186,7 +196,7 @@ def _batches_ahead(loader: Any, stateful: Any) -> int:
 
 
 def _sampled(loader: Any, base: Any, doubt: Doubt | None) -> Iterator[Step]:
-    with _tapped(base) as tap, _watched(base, doubt) as watch:
+    with _watched(base, doubt) as watch, _tapped(base) as tap:
         if _is_stateful(base) and base._initial_iter_for_state_dict:
             _restart(base)
         batches = _started(loader)

@@ -1,18 +1,16 @@
 """The loop of Evaluation.over."""
 
-import hashlib
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from operator import itemgetter
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._data.arrays import is_tensor
 from .._data.rows import collated_lists
+from .._errors import InputError
 from .._groups.group import Group
-from .._types import Keys
-from .columns import content_of
-from .steps import Step, Turns
+from .._types import Ids
+from .fingerprints import fingerprints
+from .steps import Step, Turns, listed
 
 if TYPE_CHECKING:
     from .evaluation import Batch, Evaluation
@@ -23,7 +21,7 @@ T = TypeVar("T")
 def batches_with_rows(
     evaluation: "Evaluation",
     loader: Iterable[T],
-    ids: str | Callable[[T], Keys] | None,
+    ids: str | Callable[[T], Ids] | None,
     lockstep: bool,
 ) -> Iterator[tuple[T, "Batch"]]:
     steps = _steps_of(evaluation, loader, ids)
@@ -58,45 +56,33 @@ def batches_with_rows(
 
 
 def _steps_of(
-    evaluation: "Evaluation", loader: Iterable[T], ids: str | Callable[[T], Keys] | None
+    evaluation: "Evaluation", loader: Iterable[T], ids: str | Callable[[T], Ids] | None
 ) -> Iterator[Step]:
     if ids is None:
         from . import loaders
 
         steps = loaders.steps_of(loader, evaluation._core.doubt)
     else:
-        read: Callable[[Any], Keys] = itemgetter(ids) if isinstance(ids, str) else ids
+        read: Callable[[Any], Ids] = partial(_ids_under, ids) if isinstance(ids, str) else ids
         steps = (Step(batch, read(batch)) for batch in loader)
     for number, step in enumerate(steps):
         if number == 0 and not step.filler and evaluation._group.size > 1:
-            _give_fingerprint(evaluation, loader, step)
+            rank = evaluation._group.rank
+            for key, digest in fingerprints(loader, step, rank=rank, ids_are_indices=ids is None):
+                evaluation._core.fingerprint(key, digest)
         yield step
 
 
-def _give_fingerprint(evaluation: "Evaluation", loader: object, first: Step) -> None:
-    """Lets the core tell replicas from ranks that each number a dataset of their own."""
-    if "torch" in sys.modules:
-        from . import loaders
-
-        if (size := loaders.sharded_size(loader)) is not None:
-            evaluation._core.fingerprint(0, size)
-            return
-    with suppress(TypeError, RuntimeError):  # NumPy has no dtype for one of its tensors.
-        ids, content = content_of(listed(first.ids)), content_of(first.batch)
-        if ids is not None and content is not None:
-            evaluation._core.fingerprint(_checksum(ids) | 1, _checksum(content))
-
-
-def _checksum(content: bytes) -> int:
-    return int.from_bytes(hashlib.blake2b(content, digest_size=7).digest())
-
-
-def listed(ids: Any) -> list[Any]:
-    """Ids as Python's own numbers or strings, however they were given."""
-    ids = ids.tolist() if hasattr(ids, "tolist") else ids
-    if not isinstance(ids, list | tuple | range):
-        return [ids]
-    return [each.item() if hasattr(each, "item") else each for each in ids]
+def _ids_under(key: str, batch: Any) -> Any:
+    try:
+        return batch[key]
+    except (LookupError, TypeError):
+        has = f"has only {list(batch.keys())}" if hasattr(batch, "keys") else "has no keys"
+        raise InputError(
+            "invalid_argument",
+            f"ids is {key!r}, but the batch, a {type(batch).__name__}, {has}. Put each sample's id "
+            "under that key, or give ids as a function of the batch.",
+        ) from None
 
 
 def _rows_for(evaluation: "Evaluation", step: Step) -> "Batch":

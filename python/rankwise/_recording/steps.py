@@ -19,6 +19,14 @@ class Step(NamedTuple):
     padding: int = 0
 
 
+def listed(ids: Any) -> list[Any]:
+    """Ids as Python's own numbers or strings, however they were given."""
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    if not isinstance(ids, list | tuple | range):
+        return [ids]
+    return [each.item() if hasattr(each, "item") else each for each in ids]
+
+
 class Turns:
     """One loop that all ranks go through together. The core decides what each turn is for."""
 

@@ -3,6 +3,7 @@
 import copy
 import random
 import warnings
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -76,6 +77,7 @@ def _held_by(value: Any, undo: ExitStack) -> list[Any]:
     if isinstance(value, FunctionType):
         names = [name for name in value.__code__.co_names if name in value.__globals__]
         held = [*(value.__globals__[name] for name in names), *(value.__defaults__ or ())]
+        _keep_counters(value.__globals__, names, undo)
         for cell in value.__closure__ or ():
             with suppress(ValueError):  # The cell is empty.
                 held.append(cell.cell_contents)
@@ -84,9 +86,16 @@ def _held_by(value: Any, undo: ExitStack) -> list[Any]:
         return held
     if isinstance(value, type | ModuleType):
         return []
-    if type(value) in (list, tuple, dict):
-        return list(islice(value.values() if isinstance(value, dict) else value, _MOST_ITEMS))
+    if type(value) in (list, tuple):
+        return list(value[:_MOST_ITEMS])
+    if type(value) in (dict, Counter, defaultdict):
+        _keep_counters(value, islice(value, _MOST_ITEMS), undo)
+        return list(islice(value.values(), _MOST_ITEMS))
     attributes = getattr(value, "__dict__", {})
-    counters = {name: held for name, held in attributes.items() if isinstance(held, int)}
-    undo.callback(attributes.update, counters)
+    _keep_counters(attributes, attributes, undo)
     return list(attributes.values())
+
+
+def _keep_counters(owner: dict[Any, Any], names: Iterable[Any], undo: ExitStack) -> None:
+    counters = {name: owner[name] for name in names if isinstance(owner[name], int)}
+    undo.callback(dict.update, owner, counters)

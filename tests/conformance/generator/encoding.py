@@ -69,7 +69,7 @@ def ids_message(ledger, has_fields=False, untouched=()):
     """Of a rank that allows no repeats, has loaded nothing, and has no records but fields."""
     opening = count(has_fields) + count(0) + optional(None) + optional(None) + count(has_fields)
     idle = listed(*map(integer, untouched)) + listed()
-    return opening + idle + listed() + optional(None) + ledger
+    return opening + idle + listed() * 3 + ledger
 
 
 def values_message(table=b"\0", *fields):

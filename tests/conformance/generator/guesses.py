@@ -160,6 +160,27 @@ def copies():
     yield two_ranks(
         "fingerprints of different things tell nothing", other, 1, prints((7, 1), (8, 1))
     )
+    yield two_ranks(
+        "a second fingerprint may tell ranks apart",
+        same,
+        1,
+        prints((7, 1), (7, 1)),
+        prints((8, 1), (8, 2)),
+    )
+    yield two_ranks(
+        "only ranks whose fingerprints are all equal may have other outputs",
+        other,
+        1,
+        prints((7, 1), (7, 1)),
+        prints((8, 1), (9, 1)),
+    )
+    yield case(
+        "other inputs are a warning even if no id is shared",
+        "GUESS-4",
+        2,
+        [new(size=2), prints((7, 1), (7, 2)), step(0, [0]), step(1, [1])],
+        [finish(expect=of_sum(range(2))), warnings(1)],
+    )
     for who, digest, warned in [("a replica", 1, 0), ("a rank with other inputs", 2, 1)]:
         yield case(
             f"{who} makes up for an idle batch",
@@ -192,6 +213,44 @@ def copies():
     )
 
 
+def stages():
+    def layer(rank, number, **options):
+        return [batch(rank, [0], **options), rows("sum", [number], rank, by=[number])]
+
+    def layers(*numbers, **options):
+        whole_sum = whole(sum(numbers), len(numbers), keys=list(map(str, numbers)))
+        metrics = {"x": whole_sum} | {f"x/{n}": whole(n, 1) for n in numbers}
+        return finish(expect=result([0] * len(numbers), metrics, **options))
+
+    same_inputs = call("evaluation.fingerprint", key=7, digest=1)
+    by_plan = new(plan=plan("strided", 1, 1, 1), shard=0)
+    for how, rule, start in [
+        ("ids", "GUESS-4", [new(size=1, allow_repeats=True), same_inputs]),
+        ("a plan", "GUESS-5", by_plan),
+    ]:
+        yield case(
+            f"a key that only the dropped copy has, by {how}",
+            rule,
+            2,
+            [start, layer(0, 2), layer(1, 4), layers(2, repeats=1), warnings(1)],
+            [layer(0, 2, part=0), layer(1, 4, part=1), layers(2, 4, parts=[0, 1]), warnings(0)],
+        )
+        yield case(
+            f"a replica may record less than the rank that counts, by {how}",
+            rule,
+            2,
+            [start, layer(0, 2), batch(1, [0]), call("rows.skip", 1)],
+            [layers(2, repeats=1), warnings(0)],
+        )
+    yield case(
+        "replicas under a plan have equally many elements",
+        "GUESS-5",
+        2,
+        [by_plan, step(0, [0], [[1, 2]]), step(1, [0], [[4]])],
+        [finish(expect=of_sum([0], [1, 2], repeats=1)), warnings(1)],
+    )
+
+
 def doubts():
     head = text("") + count(1) + count(1) + count(0) * 2 + runs((0, 1, [0]))
     body = head + listed(summed("x", [0])) + listed() + listed() + listed(text("why"))
@@ -211,4 +270,5 @@ def cases():
     yield from idle_batches()
     yield from parts()
     yield from copies()
+    yield from stages()
     yield from doubts()

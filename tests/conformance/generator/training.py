@@ -157,6 +157,13 @@ def resumed_stopping():
         [fresh, load(halfway), update(0.657, False, stop=True)],
         call("training.save_stopping", expect=saved(count(2) + term(0.594), 2, stop=1)),
     )
+    yield case(
+        "a resumed run has its own patience",
+        "TRAIN-7",
+        1,
+        [call("training.new_stopping", name="x", patience=3), load(halfway)],
+        [update(0.657, False), update(0.657, False, stop=True)],
+    )
     exact = saved(count(1) + integer(2**53 + 1), 0, stop=1)
     yield case(
         "a best integer is saved exactly, and a stop stays",

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from torch.nn.utils.rnn import pack_sequence, pad_sequence
-from torch.utils.data import DataLoader, DistributedSampler, default_collate
+from torch.utils.data import BatchSampler, DataLoader, DistributedSampler, default_collate
 
 import rankwise as rw
 from raising import raises
@@ -119,7 +119,22 @@ def with_noise(values):
     return values + torch.rand(values.shape)
 
 
+def numbered(samples):
+    return [{"number": number, "x": sample} for number, sample in enumerate(samples)]
+
+
+def numbers_in_order(collate):
+    return lambda s: (torch.tensor([each["number"] for each in s]), collate([e["x"] for e in s]))
+
+
+SOUND["numbers beside text"] = numbered(TEXTS), numbers_in_order(mask_at_random)
+
 UNSOUND = {
+    "sorting one column": (numbered(TEXTS), numbers_in_order(lambda s: tokenise(by_length(s)))),
+    "sorting one column of tokens": (
+        numbered(map(tokens_of, TEXTS)),
+        numbers_in_order(lambda s: padded(sorted(s, key=len))),
+    ),
     "sorting with time first": (TEXTS, lambda s: pad_sequence(longest_first(s))),
     "sorting into a PackedSequence": (TEXTS, lambda s: pack_sequence(longest_first(s))),
     "sorting text into one row": (TEXTS, lambda s: torch.cat(longest_first(s))[None]),
@@ -165,6 +180,34 @@ def test_a_batch_of_one_that_is_dropped_draws_one():
     assert (
         len(doubts(DataLoader(range(3), 1, collate_fn=lambda s: torch.tensor(without(s, 2))))) == 1
     )
+
+
+class InBatches(list):
+    def __getitem__(self, indices):
+        return [list.__getitem__(self, index) for index in indices]
+
+
+def test_a_dataset_that_is_indexed_by_whole_batches():
+    def loader(collate):
+        sampler = BatchSampler(range(23), 4, drop_last=False)
+        return DataLoader(InBatches(TEXTS), None, sampler=sampler, collate_fn=collate)
+
+    assert [len(doubts(loader(each))) for each in (None, tokenise, tokenise_sorted)] == [0, 0, 1]
+
+
+COLLATED, SEEN = 0, {"samples": 0}
+
+
+def counting(texts):
+    global COLLATED
+    COLLATED += 1
+    SEEN["samples"] += len(texts)
+    return tokenise(texts)
+
+
+def test_counters_in_globals_do_not_count_the_trials():
+    assert doubts(DataLoader(TEXTS, 4, collate_fn=counting)) == []
+    assert (COLLATED, SEEN) == (6, {"samples": 23})
 
 
 def test_the_collators_of_transformers_draw_none():

@@ -138,20 +138,6 @@ def test_parts_are_numbered_as_generate_gives_them(ids):
     assert rw.simulate(2, program) == [(expected, [0, 1, 2] * 5, names)] * 2
 
 
-@pytest.mark.parametrize("batch_size", [3, 7])
-def test_parts_of_a_dataset_are_told_from_replicas_by_their_inputs(batch_size):
-    def program(group, dataset, output):
-        evaluation = rw.Evaluation(group, size=7, allow_repeats=True, strict=True)
-        for _, rows in evaluation.over(DataLoader(dataset, batch_size)):
-            rows.mean("x", [output] * len(rows))
-        return evaluation.finish().metrics["x"]
-
-    # The outputs point the other way in each case.
-    with raises("unchecked_guess"):
-        rw.simulate(3, lambda group: program(group, range(group.rank, 21, 3), 1))
-    assert rw.simulate(3, lambda group: program(group, range(7), 1 + group.rank)) == [1] * 3
-
-
 @pytest.mark.parametrize("leaves", [False, True])
 def test_a_batch_that_the_loop_passes_over_is_unrecorded(leaves):
     def program(group):
@@ -168,3 +154,12 @@ def test_a_batch_that_the_loop_passes_over_is_unrecorded(leaves):
     with pytest.warns(rw.GuessWarning, match="Nothing was recorded for 3 samples"):
         results = rw.simulate(2, program)
     assert results == [((sum(range(23)) - 18 - 20 - 22) / 20, [18, 20, 22], False)] * 2
+
+
+def test_a_key_that_the_batch_lacks():
+    evaluation = rw.Evaluation(rw.Group.solo())
+    with raises("invalid_argument", r"ids is 'id', but the batch, a dict, has only \['index'\]"):
+        next(evaluation.over([{"index": [0]}], ids="id"))
+    with raises("invalid_argument", "a list, has no keys.*function of the batch"):
+        next(evaluation.over([[[4], [0.5]]], ids="id"))
+    assert next(evaluation.over([[[4], [0.5]]], ids=lambda batch: batch[0]))[1].ids == [4]

@@ -48,6 +48,7 @@ COLLATES = SOUND_COLLATES | {
     "refilling": refill,
 }
 SOUND_SAMPLERS = ["distributed", "shuffled", "accelerate", "strided", "replicas"]
+OWN_PARTS = ["own parts", "own parts, repeats allowed", "own parts, dealt out again"]
 SOUND_LOOPS = ["plain", "retrying", "retrying in a with"]
 
 
@@ -74,7 +75,7 @@ def draw_from(seed):
         return rng.choice(list(sound if rng.random() < 0.7 else others))
 
     world = rng.randint(1, 4)
-    sampler = mostly(SOUND_SAMPLERS, ["own parts", "own parts, repeats allowed"])
+    sampler = mostly(SOUND_SAMPLERS, OWN_PARTS)
     collate = mostly(SOUND_COLLATES, [name for name in COLLATES if name not in SOUND_COLLATES])
     size = rng.randint(1, 23) if sampler in SOUND_SAMPLERS else world * rng.randint(1, 7)
     firsts = rng.sample(range(1, 100), size)
@@ -92,7 +93,7 @@ def loader_of(draw, group):
     if draw.sampler.startswith("own parts"):
         dataset = dataset[rank::world]
     indices = range(len(dataset))
-    if draw.sampler in ("distributed", "shuffled"):
+    if draw.sampler in ("distributed", "shuffled", "own parts, dealt out again"):
         indices = DistributedSampler(dataset, world, rank, shuffle=draw.sampler == "shuffled")
     elif draw.sampler == "strided":
         indices = indices[rank::world]
