@@ -1,7 +1,9 @@
 """The names that signatures use for what users pass and get back."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Any, Protocol, TypeAlias
+from uuid import UUID
 
 import numpy as np
 
@@ -19,3 +21,4 @@ Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Values: TypeAlias = float | SupportsArray | SupportsDLPack | Sequence["Values"]
 # Integers or strings: one for each entry of the values' first dimension, or one for all.
 Keys: TypeAlias = str | Sequence[str] | Values
+Ids: TypeAlias = Sequence[str | PurePath | UUID] | Keys

@@ -26,22 +26,12 @@ Array to_array(const Indices& indices) {
   return nb::borrow<Array>(nb::module_::import_("numpy").attr("array")(texts, "object"));
 }
 
-// Nothing unless they are a list, a tuple or an array of strings.
+// Nothing if they are numbers.
 std::optional<std::vector<std::string>> text_ids_of(nb::handle ids) {
-  const bool is_list = nb::isinstance<nb::list>(ids) || nb::isinstance<nb::tuple>(ids);
-  if (is_list ? nb::len(ids) == 0 || !nb::isinstance<nb::str>(ids[0])
-              : !nb::cast<bool>(
-                    nb::module_::import_("rankwise._data.arrays").attr("may_hold_strings")(ids)))
-    return std::nullopt;
+  const nb::object found = nb::module_::import_("rankwise._data.values").attr("id_texts")(ids);
+  if (found.is_none()) return std::nullopt;
   std::vector<std::string> texts;
-  for (const nb::handle id : ids) {
-    if (!nb::isinstance<nb::str>(id)) {
-      throw InputError(ErrorCode::invalid_dtype,
-                       detail::concat("One of the ids is a ", nb::inst_name(id).c_str(),
-                                      ". Give all as strings, or all as integers."));
-    }
-    texts.push_back(encode_text(id));
-  }
+  for (const nb::handle id : found) texts.push_back(encode_text(id));
   return texts;
 }
 
@@ -49,7 +39,7 @@ Fields::Map as_map(const Fields& fields) { return {fields.begin(), fields.end()}
 
 class PyBatch final : public PyRecorder {
  public:
-  PyBatch(std::shared_ptr<PyEvaluation> evaluation, const KeyValues& ids, const Values& part)
+  PyBatch(std::shared_ptr<PyEvaluation> evaluation, const IdValues& ids, const Values& part)
       : evaluation_(std::move(evaluation)), batch_(evaluation_->local([&](Evaluation& all) {
           const BatchOptions options{maybe_view_of(part, "part")};
           if (ids.is_none()) return all.batch(options);
@@ -177,7 +167,7 @@ void bind_evaluation(nb::module_& module) {
            [](PyEvaluation& self) { return self.local(std::mem_fn(&Evaluation::remaining)); });
 
   nb::class_<PyBatch, PyRecorder>(module, "Batch")
-      .def(nb::init<std::shared_ptr<PyEvaluation>, const KeyValues&, const Values&>(),
+      .def(nb::init<std::shared_ptr<PyEvaluation>, const IdValues&, const Values&>(),
            "evaluation"_a, "ids"_a.none(), "part"_a.none())
       .def("discard", &PyBatch::discard,
            "Rolls back all that this batch has recorded and collected, so that it can be tried "

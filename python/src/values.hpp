@@ -24,6 +24,9 @@ class Values : public nb::object {
 class KeyValues : public nb::object {
   NB_OBJECT_DEFAULT(KeyValues, object, "rankwise._types.Keys", anything)
 };
+class IdValues : public nb::object {
+  NB_OBJECT_DEFAULT(IdValues, object, "rankwise._types.Ids", anything)
+};
 class Array : public nb::object {
   NB_OBJECT_DEFAULT(Array, object, "rankwise._types.Array", anything)
 };

@@ -28,12 +28,6 @@ def is_array(value: object) -> bool:
     )
 
 
-def may_hold_strings(value: Any) -> bool:
-    """Whether it is an array whose first item is a string."""
-    kind = getattr(getattr(value, "dtype", None), "kind", "i")
-    return kind in "UOT" and value.ndim == 1 and isinstance(next(iter(value), None), str)
-
-
 def one_of_each_type(items: Sequence[Any]) -> list[Any]:
     return list(dict(zip(map(type, items), items, strict=True)).values())
 

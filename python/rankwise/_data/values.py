@@ -1,7 +1,9 @@
 """What the binding calls for values that it cannot read itself, and what wraps its arrays."""
 
 import reprlib
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from .._errors import InputError
 from .._types import Array
 from .arrays import as_numpy, encode, first_tensor, is_array
 from .meshes import is_dtensor, shard_of_replicas
+
+_TEXT_IDS = (str, PurePath, UUID)
 
 
 def readable(values: Any, argument: str) -> Any:
@@ -28,6 +32,22 @@ def readable(values: Any, argument: str) -> Any:
 def implied_shard(values: object) -> int | None:
     tensor = first_tensor(values)
     return shard_of_replicas(tensor) if is_dtensor(tensor) else None
+
+
+def id_texts(ids: Any) -> list[str] | None:
+    """Ids that are strings, paths or UUIDs, as strings. None if they are numbers."""
+    if getattr(getattr(ids, "dtype", None), "kind", "i") in "UOT":
+        ids = ids.tolist()
+    if not (isinstance(ids, list | tuple) and ids and isinstance(ids[0], _TEXT_IDS)):
+        return None
+    for each in ids:
+        if not isinstance(each, _TEXT_IDS):
+            raise InputError(
+                "invalid_dtype",
+                f"One of the ids is a {type(each).__name__}. Give all as strings, or all as "
+                "integers.",
+            )
+    return [each if isinstance(each, str) else str(each) for each in ids]
 
 
 def key_texts(keys: Any, argument: str) -> bytes | list[bytes] | None:

@@ -1,5 +1,8 @@
 """A guess that cannot be checked draws a warning, whose advice gives the right answer."""
 
+from pathlib import Path
+from uuid import UUID
+
 import numpy as np
 import pytest
 import torch
@@ -151,6 +154,14 @@ def test_text_ids(kind):
     for result in rw.simulate(2, program):
         assert result.ids.tolist() == result.rows["name"] == names
         assert result.coverage.complete
+
+
+def test_paths_and_uuids_are_text_ids():
+    evaluation = rw.Evaluation(rw.Group.solo())
+    evaluation.batch([Path("val/cat.png"), UUID(int=1)]).collect("x", [1, 2])
+    result = evaluation.finish()
+    assert result.ids.tolist() == ["00000000-0000-0000-0000-000000000001", "val/cat.png"]
+    assert result.rows["x"] == [2, 1]
 
 
 def test_ids_that_mix_text_and_numbers_are_refused():
