@@ -1,7 +1,11 @@
 """Calls inside torch.compile give what they give outside it."""
 
+import inspect
+import sys
+
 import pytest
 import torch
+import torch.distributed as dist
 from torch.utils.data import DataLoader
 
 import rankwise as rw
@@ -112,6 +116,95 @@ def test_collective_calls(compiled):
     ]
 
 
+def test_flush_save_and_resuming(compiled):
+    sunk = []
+
+    def sink(chunk):
+        assert not torch.compiler.is_compiling()
+        sunk.append((chunk.rows["x"] + 1).tolist())
+
+    def record(evaluation, ids, x):
+        rows = evaluation.batch(ids)
+        rows.collect("x", x)
+        rows.sum("x", x)
+
+    def step(group, x):
+        x = x * 2
+        evaluation = rw.Evaluation(group, size=3, sink=sink)
+        record(evaluation, [0], x[:1])
+        evaluation.flush()
+        flushed = list(sunk)
+        record(evaluation, [1], x[1:2])
+        resumed = rw.Evaluation(group, size=3, sink=sink)
+        resumed.load(evaluation.save(label="checkpoint", step=1))
+        resumed.load_state_dict(evaluation.state_dict())
+        record(resumed, resumed.remaining(), x[2:])
+        return flushed, resumed.finish().metrics["x"]
+
+    assert compiled(step)(rw.Group.solo(), X) == ([[3]], 12)
+    assert sunk == [[3], [5], [7]]
+
+
+def test_flush_and_save_in_a_loop_over_a_loader(compiled):
+    def evaluate(evaluation, loader):
+        for batch, rows in evaluation.over(loader):
+            record(rows, batch)
+            evaluation.flush()
+            snapshots.append(evaluation.save())
+
+    def record(rows, batch):
+        rows.collect("x", batch * 2)
+
+    chunks, snapshots = [], []
+    evaluation = rw.Evaluation(rw.Group.solo(), size=3, sink=chunks.append)
+    compiled(evaluate)(evaluation, DataLoader(range(3), batch_size=2))
+    assert [chunk.rows["x"].tolist() for chunk in chunks] == [[0, 2], [4]]
+    evaluation.load(snapshots[0])
+    assert evaluation.remaining().tolist() == [2]
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_failure_reaches_the_other_rank(compiled, by_hand):
+    def fail(group, x):
+        cause = ValueError(f"a loss of {(x * 2).sum().item()}")
+        if by_hand:
+            group.fail(cause)
+            raise cause
+        with group.guard():
+            raise cause
+
+    def program(group):
+        if group.rank == 0:
+            with pytest.raises(ValueError, match="a loss of 12"):
+                compiled(fail)(group, X)
+        else:
+            with raises("rank_failed", "a loss of 12", ranks=[0]):
+                group.any(True)
+        return group.gather(group.rank).rows
+
+    assert rw.simulate(2, program) == [[0, 1]] * 2
+
+
+def test_making_a_group(compiled, monkeypatch):
+    def step(x):
+        x = x * 2
+        groups = [
+            rw.Group.solo(),
+            rw.Group.from_torch(),
+            rw.Group.borrow_torch(),
+            rw.Group.from_store(store, 0, 1),
+        ]
+        return [group.gather(x).rows.tolist() for group in groups]
+
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    store = dist.HashStore()
+    dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
+    try:
+        assert compiled(step)(X) == [[2, 4, 6]] * 4
+    finally:
+        dist.destroy_process_group()
+
+
 def test_a_loop_over_a_loader(compiled):
     def record(rows, batch):
         rows.sum("x", batch * 2)
@@ -134,3 +227,39 @@ def test_a_wrong_argument_is_named(compiled):
     metrics = rw.Metrics(rw.Group.solo())
     with raises("invalid_argument", "shard is 0.5"):
         compiled(lambda x: metrics.sum("x", x * 2, shard=0.5))(X)
+
+
+def python_run_by(call, *arguments):
+    """The file of each Python function that the call enters."""
+    files = []
+    before = sys.getprofile()
+    sys.setprofile(
+        lambda frame, event, _: event == "call" and files.append(frame.f_code.co_filename)
+    )
+    try:
+        call(*arguments)
+    finally:
+        sys.setprofile(before)
+    return files
+
+
+def test_outside_it_a_verb_runs_no_python_even_after_it_was_compiled(compiled):
+    arguments = dict.fromkeys(["sum", "total", "mean", "min", "max", "count", "var", "std"], ())
+    arguments |= {"median": (), "quantile": (0.25,), "ratio": (X,), "auroc": (LABELS,)}
+    arguments |= {"classify": (LABELS, 2)}
+    assert set(arguments) == {name for name in vars(rw.Recorder) if not name.startswith("_")}
+
+    metrics, evaluation = rw.Metrics(rw.Group.solo()), rw.Evaluation(rw.Group.solo())
+    compiled(lambda x: metrics.sum("sum", x * 2))(X)
+    for recorder in metrics, evaluation.batch([0, 1, 2]):
+        for values in X, X.numpy(), X.tolist():
+            for verb, others in arguments.items():
+                assert python_run_by(getattr(recorder, verb), verb, values, *others) == [], verb
+
+
+def test_outside_it_a_collective_call_runs_no_wrapper(compiled):
+    metrics = rw.Metrics(rw.Group.solo())
+    compiled(lambda x: (x * 2, metrics.sync()))(X)
+    first, *others = python_run_by(metrics.sync)
+    assert first == inspect.getfile(rw.Metrics)
+    assert [file for file in others if not file.startswith(rw.__path__[0])] == []

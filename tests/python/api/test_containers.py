@@ -1,6 +1,7 @@
 """Dataclasses, namedtuples and the containers of transformers keep their fields."""
 
 import copy
+import importlib
 import io
 import pickle
 import subprocess
@@ -187,3 +188,73 @@ def test_another_process_loads_them_under_the_defaults_of_torch(tmp_path):
     )
     printed = subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True)
     assert printed == "('items', [1]) ('ids', [2]) [2]\na\n"
+
+
+PEERS_MODULE = """
+import pathlib
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from transformers.utils import ModelOutput
+
+def trip(*arguments):
+    pathlib.Path(__file__).with_name("tripped").touch()
+
+trip()
+
+class Trapped:
+    __reduce_ex__ = __setstate__ = trip
+
+@dataclass
+class Data(Trapped):
+    score: Any
+    label: Any
+
+class Named(NamedTuple):
+    score: Any
+    label: Any
+    __reduce_ex__ = trip
+
+@dataclass
+class Output(Trapped, ModelOutput):
+    score: Any = None
+    label: Any = None
+"""
+
+
+@pytest.mark.parametrize("make", [columns, as_rows])
+@pytest.mark.parametrize(("name", "like"), [("Data", Frozen), ("Named", Pair), ("Output", Output)])
+def test_receiving_imports_and_unpickles_nothing(tmp_path, monkeypatch, make, name, like):
+    """The sender's module leaves a mark if it is imported again, or if its classes are pickled."""
+    (tmp_path / "only_on_the_sender.py").write_text(PEERS_MODULE)
+    monkeypatch.syspath_prepend(tmp_path)
+    value = make(getattr(importlib.import_module("only_on_the_sender"), name), [0, 1])
+    del sys.modules["only_on_the_sender"]
+    (tmp_path / "tripped").unlink()
+
+    def program(group):
+        mine = value if group.rank == 0 else []
+        evaluation, resumed = rw.Evaluation(group), rw.Evaluation(rw.Group.solo())
+        if group.rank == 0:
+            evaluation.batch([0, 1]).collect("x", mine)
+        snapshot = evaluation.save()
+        assert b"only_on_the_sender" not in snapshot
+        resumed.load(snapshot)
+        rows = [each.finish().rows["x"] for each in (evaluation, resumed)]
+        return [*rows, group.gather(mine).rows, group.broadcast(mine)]
+
+    for found in rw.simulate(2, program)[1]:
+        check_whole(found, like, make, [0, 1])
+    assert "only_on_the_sender" not in sys.modules
+    assert not (tmp_path / "tripped").exists()
+
+
+def test_bytes_that_are_a_pickle_stay_bytes(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (tmp_path / "tripped").touch, ()
+
+    row = Frozen(pickle.dumps(Trap()), "label")
+    received = rw.simulate(2, lambda group: group.broadcast(None if group.rank else row))[1]
+    assert received.score == row.score
+    assert not (tmp_path / "tripped").exists()

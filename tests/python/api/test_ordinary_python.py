@@ -7,6 +7,7 @@ import json
 import math
 import pickle
 import sys
+import threading
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 
@@ -98,6 +99,47 @@ def test_threads_record_on_one_metrics_while_it_syncs():
     assert [job.exception() for job in jobs] == [None, None]
     reports.append(metrics.sync())
     assert [sum(r.get(name, 0) for r in reports) for name in ("x/a", "x/b")] == [900, 900]
+
+
+@pytest.mark.usefixtures("eager_switching")
+@pytest.mark.parametrize("id_of", [int, "{:03}".format], ids=["integers", "text"])
+def test_threads_record_batches_of_their_own_on_one_evaluation(id_of):
+    evaluation, start = rw.Evaluation(rw.Group.solo(), size=600), threading.Barrier(2)
+
+    def record(first):
+        start.wait()
+        for sample in range(first, 600, 2):
+            # Lists of tensors are read in Python, where the other thread can take over.
+            rows, values = evaluation.batch([id_of(sample)]), [torch.tensor(sample)]
+            rows.sum("x", [torch.tensor(-1)], by="rolled back")
+            rows.discard()
+            rows.sum("x", values, by=first)
+            rows.collect("x", values)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(record, [0, 1]))
+    result = evaluation.finish()
+    evens, odds = sum(range(0, 600, 2)), sum(range(1, 600, 2))
+    assert result.metrics == {"x": evens + odds, "x/0": evens, "x/1": odds}
+    assert (result.rows["x"].tolist(), result.coverage.complete) == (list(range(600)), True)
+
+
+@pytest.mark.usefixtures("eager_switching")
+def test_threads_record_on_one_batch():
+    evaluation, start = rw.Evaluation(rw.Group.solo(), size=2), threading.Barrier(2)
+    rows = evaluation.batch([1, 0])
+
+    def record(key):
+        start.wait()
+        for _ in range(300):
+            rows.sum("x", [torch.ones(()), 2], by=key)
+        rows.collect(key, [f"{key}1", f"{key}0"])
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(record, "ab"))
+    result = evaluation.finish()
+    assert result.metrics == {"x": 1800, "x/a": 900, "x/b": 900}
+    assert result.rows == {"a": ["a0", "a1"], "b": ["b0", "b1"]}
 
 
 def through_torch(state):
