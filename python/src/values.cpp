@@ -138,7 +138,8 @@ std::optional<View> read(nb::handle values, std::shared_ptr<const void> owner) {
 View read_or_refuse(const nb::object& array) {
   if (std::optional<View> view = read(array, share(array))) return *std::move(view);
   throw InputError(ErrorCode::invalid_argument,
-                   "An array does not show its memory. Pass a plain, dense copy of it.");
+                   "An array does not show its memory. Pass a plain, dense copy of it. Inside "
+                   "torch.func, return it and record it outside.");
 }
 
 // A rankwise._data.tensors.DeviceCopy.

@@ -137,9 +137,9 @@ void TermReader::read(std::span<Term> terms) {
 void require_integers(const View& view, std::string_view what) {
   // An empty list often has a floating dtype by default, and holds nothing that could be wrong.
   if (view.size() > 0 && (is_floating(view.dtype()) || view.dtype() == DType::boolean)) {
-    throw InputError(
-        ErrorCode::invalid_dtype,
-        concat("The ", what, " have dtype ", to_string(view.dtype()), ". Pass them as integers."));
+    throw InputError(ErrorCode::invalid_dtype,
+                     concat("The ", what, " have dtype ", to_string(view.dtype()),
+                            ". Pass them as integers, without rounding any."));
   }
 }
 

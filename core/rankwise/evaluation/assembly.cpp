@@ -34,7 +34,8 @@ void Assembly::add_field(const std::string& name, Faults faults) {
   } else if (faults == Faults::raise) {
     throw AgreedError(ErrorCode::incomplete_field,
                       concat(quote(name), " was collected for only ", gaps.summary(),
-                             ". Collect it in every batch, or drop it with discard(name)."),
+                             ". Collect it in every batch, or drop it, and any metric of that "
+                             "name, with discard(name) on every rank."),
                       gaps.ranks());
   }
 }

@@ -22,7 +22,8 @@ void Batch::check_leading_dimension(std::string_view name, const View& values) c
       concat(detail::quote(name), " has shape ", to_string(values.shape()), ", but the batch has ",
              detail::counted(size(), "row"), ". Give an entry for each row",
              values.shape().empty()
-                 ? ": one number for the batch has any filler mixed into it."
+                 ? ", computed from that row alone: one number for the batch has any filler mixed "
+                   "into it."
                  : ", in the first dimension. Several rows for a sample need part=."));
 }
 
@@ -32,7 +33,8 @@ void Batch::record(const detail::VerbCall& call) {
     throw InputError(ErrorCode::invalid_argument,
                      concat(detail::quote(call.name),
                             " was given a shard, but an evaluation tells replicas by their rows. "
-                            "Give it allow_repeats, or a plan and a shard."));
+                            "Give it allow_repeats, or a plan and a shard. Ranks with different "
+                            "pieces of a sample need different part=."));
   }
   PassState& pass = batch_->pass();
   if (call.says_nothing()) {
@@ -42,6 +44,10 @@ void Batch::record(const detail::VerbCall& call) {
   if (pass.loaded) pass.loaded->metrics.check_verb(call.name, call.verb);
   pass.backlog.make_room(call.inputs);
   pass.metrics.claim(call);
+  // Whoever goes back to an earlier batch is recording the metric anew.
+  if (const auto found = pass.discarded.find(call.name);
+      found != pass.discarded.end() && batch_->span.number <= found->second)
+    pass.discarded.erase(found);
   pass.note_records(batch_->span);
   pass.backlog.add(call.name, call.inputs,
                    [&pass, span = batch_->span, call](std::string_view name, Inputs arrived) {

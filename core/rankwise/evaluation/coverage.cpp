@@ -85,7 +85,7 @@ void check_coverage(const Coverage& coverage, const EvaluationOptions& options,
                                                     : concat("The plan has more batches for ",
                                                              list_ranks(unfinished_ranks), ". "),
                            "Evaluate every batch, with drop_last off; or, for a result over the "
-                           "rest alone, finish with allow_missing."),
+                           "rows that there are, finish with allow_missing."),
                     unfinished_ranks);
 }
 
@@ -93,7 +93,7 @@ std::string unrecorded_warning(const Coverage& coverage) {
   return concat(
       "Nothing was recorded for ", counted(coverage.unrecorded.size(), "sample"),
       " whose batch was started (", list_ids(coverage.unrecorded),
-      "), so the result leaves them out. Try such a batch again before finish(), or resume from "
+      "), so the result leaves them out. Record on that same batch before finish(), or resume from "
       "save(), which does them again. If a batch is meant to get nothing, call skip() on it.");
 }
 

@@ -43,15 +43,18 @@ void check(const EvaluationOptions& options, const Group& group) {
                   group.size() - 1, "."));
   }
   if (options.shard && !options.plan)
-    refuse("A shard is a rank in a plan. With your own ids, replicas need only allow_repeats.");
+    refuse(
+        "A shard is a rank in a plan. With your own ids, replicas need only allow_repeats, and "
+        "ranks with different pieces of a sample need different part=.");
   if (!options.plan) return;
   const Plan& plan = *options.plan;
   if (detail::PlanLedger::is_resumed(plan))
     refuse("That plan is of a resumed pass. Give the whole one, and load() the snapshot.");
   if (!options.shard && plan.world_size() != group.size()) {
-    refuse(concat("The plan has world_size ", plan.world_size(), ", but the group has ",
-                  detail::counted(group.size(), "rank"),
-                  ". Make the plan with group.size(), or give the data-parallel rank as shard."));
+    refuse(
+        concat("The plan has world_size ", plan.world_size(), ", but the group has ",
+               detail::counted(group.size(), "rank"),
+               ". Make the plan with the group's size, or give the data-parallel rank as shard."));
   }
   if (options.shard && (*options.shard < 0 || *options.shard >= plan.world_size())) {
     refuse(concat("The shard is ", *options.shard, ", but the plan has world_size ",
@@ -216,6 +219,8 @@ void Evaluation::discard() { state().start_pass(std::nullopt); }
 
 void Evaluation::discard(std::string_view name) {
   PassState& pass = *state().pass;
+  if (pass.metrics.contains(name) || (pass.loaded && pass.loaded->metrics.contains(name)))
+    pass.discarded[std::string(name)] = pass.last_recorded_batch;
   pass.backlog.discard(name);
   pass.metrics.discard(name);
   pass.fields.discard(name);

@@ -156,7 +156,7 @@ class Evaluation {
 
   /// Drops all that this rank has recorded or loaded.
   void discard();
-  /// Drops the metric and the field of this name, if this rank has them.
+  /// Drops the metric and the field of this name, if this rank has them. Call it on every rank.
   void discard(std::string_view name);
 
   /// Collective. The pass so far, merged over ranks, as bytes that load at any world size. With a

@@ -76,9 +76,11 @@ struct ValuesMessage {
   ByField<RowsSummary> loaded_fields{};
   /// Of this rank's rows among the suspects.
   std::vector<RowDigest> digests{};
+  /// The metrics whose values this rank has discarded in the pass.
+  std::vector<std::string> discarded{};
 
   static auto members(auto& self) {
-    return std::tie(self.tables, self.fields, self.loaded_fields, self.digests);
+    return std::tie(self.tables, self.fields, self.loaded_fields, self.digests, self.discarded);
   }
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -38,8 +39,12 @@ struct PassState {
   bool has_records = false;
   std::set<std::string> doubts{};
   std::map<std::int64_t, std::int64_t> fingerprints{};
+  /// The metrics that were discarded, each with the last batch that may have had values for it.
+  std::map<std::string, std::int64_t, std::less<>> discarded{};
+  std::int64_t last_recorded_batch = -1;
 
   void note_records(const BatchSpan& batch) {
+    last_recorded_batch = std::max(last_recorded_batch, batch.number);
     idle_batches.erase(batch.number);
     has_records = true;
   }

@@ -12,8 +12,11 @@ namespace {
 
 constexpr std::string_view parts_lost_warning =
     "The pass was saved while some samples had only some of their parts recorded, and a resumed "
-    "pass does not do those again. "
-    "Record a batch that failed again before you save, or give the evaluation its number of parts.";
+    "pass does not do those again. Record a batch that failed again before you save.";
+
+constexpr std::string_view discarded_warning =
+    " was discarded for some samples, so its result covers only the others. Discard it on every "
+    "rank and record it no more in this pass, or record it again for every batch.";
 
 // The loaded rows are one more source, and fill the places that the selection leaves.
 std::vector<Selection::Pick> picks_with_loaded_rows(const Selection& selection, const RowSet& all,
@@ -174,9 +177,10 @@ Task<Round::Merged> Round::exchange_metrics_and_rows(const Call& call, const Ros
 Task<Round::Merged> Round::exchange_values(Call call, const Roster& roster, Writer tables) {
   const Shipment mine = shipment(roster);
   Request values(call);
-  encode(values.payload(),
-         ValuesMessage{tables.bytes(), mine.own.summaries, mine.loaded.summaries,
-                       digest_suspects(pass_, roster.selection.suspects, rank())});
+  ValuesMessage message{tables.bytes(), mine.own.summaries, mine.loaded.summaries,
+                        digest_suspects(pass_, roster.selection.suspects, rank())};
+  for (const auto& [name, batch] : pass_.discarded) message.discarded.push_back(name);
+  encode(values.payload(), message);
   tables = Writer();
   if (!options_.root) mine.write_bodies(values.attachment());
 
@@ -193,7 +197,7 @@ Task<Round::Merged> Round::exchange_values(Call call, const Roster& roster, Writ
     merged.report = metrics.report(faults_);
     merged.table = metrics.take_table(/*totals_only=*/false);
     merged.schemas = assembly.schemas();
-    merged.warnings = warnings_after(messages, inbox, roster);
+    merged.warnings = warnings_after(messages, inbox, roster, merged.report);
     if (call.operation == Operation::finish_values) check_strictly(merged.warnings, inbox);
     if (!options_.root) merged.fields = receive_rows(inbox, roster, mine, assembly);
     for (const Reader& in : inbox) in.require_end();
@@ -257,10 +261,15 @@ Assembly Round::announced_rows(std::span<ValuesMessage> messages, const Inbox& i
 }
 
 std::set<std::string> Round::warnings_after(std::span<ValuesMessage> messages, const Inbox& inbox,
-                                            const Roster& roster) const {
-  std::vector<std::vector<RowDigest>> digests;
-  for (ValuesMessage& message : messages) digests.push_back(std::move(message.digests));
+                                            const Roster& roster, const Report& report) const {
   std::set<std::string> warnings = roster.warnings;
+  std::vector<std::vector<RowDigest>> digests;
+  for (ValuesMessage& message : messages) {
+    digests.push_back(std::move(message.digests));
+    for (const std::string& name : message.discarded) {
+      if (report.count(name) > 0) warnings.insert(concat(quote(name), discarded_warning));
+    }
+  }
   compare_digests(roster.selection.suspects, digests, inbox, roster.names(pass_), warnings);
   return warnings;
 }

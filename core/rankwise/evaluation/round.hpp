@@ -54,7 +54,7 @@ class Round {
   Assembly announced_rows(std::span<ValuesMessage> messages, const Inbox& inbox,
                           const Roster& roster) const;
   std::set<std::string> warnings_after(std::span<ValuesMessage> messages, const Inbox& inbox,
-                                       const Roster& roster) const;
+                                       const Roster& roster, const Report& report) const;
   /// Raises an agreed unchecked_guess if the evaluation is strict, and has warnings at its end.
   void check_strictly(const std::set<std::string>& warnings, const Inbox& inbox) const;
   Fields::Map receive_rows(Inbox& inbox, const Roster& roster, const Shipment& mine,

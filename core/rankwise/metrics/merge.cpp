@@ -31,6 +31,10 @@ bool starts_with(std::string_view text, std::string_view prefix) {
   return !differ_at(last);
 }
 
+std::string how_to_drop(std::string_view name) {
+  return concat("; discard(", quote(name), ") on every rank drops it.");
+}
+
 std::string spelled(const std::optional<Term>& term) { return term ? to_string(*term) : ""; }
 
 }  // namespace
@@ -138,20 +142,20 @@ void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
                                   const MetricState& whole) const {
   const auto raise = [&](ErrorCode code, const RankAnswers& answers, std::string_view has,
                          std::string_view fix) {
-    throw AgreedError(
-        code, concat(quote(name), has, answers.summary(), ". ", fix, "; discard(name) drops it."),
-        answers.ranks());
+    throw AgreedError(code,
+                      concat(quote(name), has, answers.summary(), ". ", fix, how_to_drop(name)),
+                      answers.ranks());
   };
   if (entry.verbs_differ) {
     raise(ErrorCode::kind_conflict, holders_of(name), " is ",
           "Record it with one verb on every rank");
   }
   if (entry.carried_differ) {
-    throw AgreedError(
-        ErrorCode::call_mismatch,
-        concat("The ranks carry different states of ", quote(name),
-               ". Load the same snapshot on every rank that has synced or loaded it."),
-        senders_of(inbox_));
+    throw AgreedError(ErrorCode::call_mismatch,
+                      concat("The ranks carry different states of ", quote(name),
+                             ". Load the same snapshot on every rank that has synced or loaded it; "
+                             "that drops what the rank has recorded since."),
+                      senders_of(inbox_));
   }
   if (whole.bad_weight()) {
     raise(ErrorCode::invalid_weight,
@@ -162,7 +166,7 @@ void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
     raise(ErrorCode::invalid_label,
           ask_ranks(name, [](Metric& metric) { return spelled(metric.whole().bad_label()); }),
           concat(", ", to_string(entry.metric.verb()), ", was given the class "),
-          "Classes are whole numbers from 0, and ignore= names a label to leave out");
+          "Number the classes from 0. If that label marks padding, pass it as ignore=");
   }
 }
 
@@ -185,7 +189,7 @@ void MergedMetrics::add_results(Report& report, std::string_view name, std::size
       throw AgreedError(
           ErrorCode::integer_overflow,
           concat(quote(name), " comes to ", to_string(*value), " over ", list_ranks(holders),
-                 ", which does not fit int64. Record it as float64; discard(name) drops it."),
+                 ", which does not fit int64. Record it as float64", how_to_drop(entry.metric())),
           holders);
     }
   }
@@ -204,10 +208,11 @@ void MergedMetrics::sort_and_check_names(Report& report, Faults faults) const {
   if (clash == results.end()) return;
   if (faults == Faults::raise) {
     const std::string_view metric = std::next(clash)->metric();
-    throw AgreedError(ErrorCode::kind_conflict,
-                      concat("Two results would be named ", quote(clash->name), ". Rename ",
-                             quote(metric), "; discard(name) drops it."),
-                      holders_of(metric).ranks());
+    throw AgreedError(
+        ErrorCode::kind_conflict,
+        concat("Two results would be named ", quote(clash->name), ". Rename ", quote(metric),
+               how_to_drop(metric), " A total that was synced needs the option totals."),
+        holders_of(metric).ranks());
   }
   results.erase(std::ranges::unique(results, {}, &Report::Entry::name).begin(), results.end());
 }

@@ -104,7 +104,8 @@ void Recorder::ratio(std::string_view name, const View& numerators, const View& 
                      const RecordOptions& options) {
   if (numerators.shape() != denominators.shape()) {
     refuse_pair(name, "numerators", numerators, "denominators", denominators,
-                "Give a denominator for each numerator.");
+                "Give a denominator for each numerator; or, with a single denominator, the "
+                "numerators' sum.");
   }
   check_and_record(Kind::ratio, name, numerators, options, 0, &denominators);
 }
@@ -142,7 +143,8 @@ void Recorder::classify(std::string_view name, const View& predictions, const Vi
                         std::int64_t classes, const LabelOptions& options) {
   if (predictions.shape() != labels.shape()) {
     refuse_pair(name, "predictions", predictions, "labels", labels,
-                "Give a class for each label: for logits, their argmax.");
+                "Give a class for each label: for logits of several classes, their argmax, and for "
+                "a single logit, whether it is above 0.");
   }
   check_and_record(Kind::classify, name, predictions, options, static_cast<double>(classes),
                    &labels);

@@ -25,7 +25,7 @@ Number Report::operator[](std::string_view name) const {
   }
   throw InputError(ErrorCode::unknown_name,
                    detail::concat("The report has no ", detail::quote(name), ": ", reason,
-                                  ". Ask contains() first."));
+                                  ". Check first that it has the name."));
 }
 
 std::vector<std::int64_t> Report::integer_keys(std::string_view name) const {

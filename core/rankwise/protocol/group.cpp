@@ -89,7 +89,8 @@ void detail::check(const GroupOptions& options) {
     if (timeout.count() > 0 && timeout <= longest) continue;
     throw InputError(ErrorCode::invalid_argument,
                      concat("A timeout is ", timeout.count(),
-                            " ms. Every wait needs a deadline: give one from 1 ms to 20 days."));
+                            " ms. Every wait needs a deadline: give one from 1 ms to 20 days, "
+                            "which Python takes in seconds."));
   }
 }
 

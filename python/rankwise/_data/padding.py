@@ -68,7 +68,10 @@ def unpad(
     """
     if isinstance(values, Padded):
         if lengths is not None or mask is not None:
-            raise InputError("invalid_argument", "A Padded has its own lengths. Give its .values.")
+            raise InputError(
+                "invalid_argument",
+                "A Padded has its own lengths. Pass it alone, or pass its .values and its .side.",
+            )
         return unpad(values.values, lengths=values.lengths, side=values.side)
     tensor = first_tensor(values)
     rows = arrays_of(_core.unpad(values, lengths, side, mask), as_tensors=tensor is not None)

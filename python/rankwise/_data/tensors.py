@@ -97,7 +97,7 @@ def _problem_with(tensor: torch.Tensor) -> str | None:
         return "on the meta device. Pass one that holds values"
     if tensor.is_nested:
         return (
-            "nested. Pass its unbind() as rows, or to a verb the values and the mask that "
+            "nested. Pass list(its unbind()) as rows, or to a verb the values and the mask that "
             "rankwise.pad makes of its unbind()"
         )
     if tensor.layout != torch.strided:

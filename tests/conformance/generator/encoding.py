@@ -73,7 +73,7 @@ def ids_message(ledger, has_fields=False, untouched=()):
 
 
 def values_message(table=b"\0", *fields):
-    return blob(table) + listed(*fields) + listed() + listed()
+    return blob(table) + listed(*fields) + listed() * 3
 
 
 def factored(value, base):

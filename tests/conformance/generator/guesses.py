@@ -251,6 +251,28 @@ def stages():
     )
 
 
+def discarded_metrics():
+    def discard(on=None):
+        return call("evaluation.discard", on, name="x")
+
+    start = [new(size=2), step(0, [0], [5]), step(1, [1], [7])]
+    yield case(
+        "a metric that only one rank discards",
+        "GUESS-6",
+        2,
+        [start, discard(1), finish(expect=of_sum([0, 1], [5])), warnings(1)],
+        [start, discard(), finish(expect=result([0, 1])), warnings(0)],
+    )
+    yield case(
+        "a metric that is discarded and recorded again",
+        "GUESS-6",
+        2,
+        [start, discard(1), rows("sum", [9], 1), finish(expect=of_sum([0, 1], [5, 9]))],
+        [warnings(0), step(0, [0], [5]), discard(), step(0, [1], [7])],
+        [finish(expect=of_sum([0, 1], [7])), warnings(1)],
+    )
+
+
 def doubts():
     head = text("") + count(1) + count(1) + count(0) * 2 + runs((0, 1, [0]))
     body = head + listed(summed("x", [0])) + listed() + listed() + listed(text("why"))
@@ -271,4 +293,5 @@ def cases():
     yield from parts()
     yield from copies()
     yield from stages()
+    yield from discarded_metrics()
     yield from doubts()

@@ -172,7 +172,9 @@ def test_drop_last_off_or_a_result_that_says_what_it_lacks():
         result = evaluation.finish(**options)
         return result.metrics["x"], result.coverage.complete
 
-    with raises("missing_ids", "drop_last off; or, .* the rest alone, finish with allow_missing"):
+    with raises(
+        "missing_ids", "drop_last off; or, .* rows that there are, finish with allow_missing"
+    ):
         rw.simulate(2, lambda group: program(group, drop_last=True))
     assert rw.simulate(2, lambda group: program(group, drop_last=False)) == [(2, True)] * 2
     assert rw.simulate(2, lambda g: program(g, True, allow_missing=True)) == [(1.5, False)] * 2
@@ -181,8 +183,8 @@ def test_drop_last_off_or_a_result_that_says_what_it_lacks():
 @pytest.mark.parametrize(
     ("advice", "follow", "expected"),
     [
-        ("Try such a batch again", lambda it, rows: rows.sum("x", [2]), 3),
-        ("Try such a batch again", lambda it, rows: it.batch([1]).sum("x", [2]), 3),
+        ("Record on that same batch", lambda it, rows: rows.sum("x", [2]), 3),
+        ("Record on that same batch", lambda it, rows: it.batch([1]).sum("x", [2]), 3),
         (r"call skip\(\) on it", lambda it, rows: rows.skip(), 1),
     ],
 )
@@ -272,3 +274,35 @@ def test_a_plain_dict_for_a_batch_that_cannot_be_lent():
     with raises("unchecked_guess", "Make batches of plain dicts"):
         rw.simulate(2, lambda group: program(group, SimpleNamespace))
     assert rw.simulate(2, lambda group: program(group, dict)) == [3, 3]
+
+
+def test_a_metric_is_discarded_on_every_rank_or_recorded_anew():
+    def program(group, anew):
+        evaluation = rw.Evaluation(group, size=2, strict=True)
+        rows = evaluation.batch([group.rank])
+        rows.mean("x", [1 + 4 * group.rank], weight=[1 - 2 * group.rank])
+        with raises("invalid_weight"):
+            evaluation.finish()
+        if group.rank == 1:
+            evaluation.discard("x")
+        with raises("unchecked_guess", "Discard it on every rank.*or record it again"):
+            evaluation.finish()
+        evaluation.discard("x")
+        if anew:
+            rows.mean("x", [1 + 4 * group.rank])
+        return evaluation.finish().metrics
+
+    assert rw.simulate(2, lambda group: program(group, anew=False)) == [{}] * 2
+    assert rw.simulate(2, lambda group: program(group, anew=True)) == [{"x": 3}] * 2
+
+
+def test_parts_for_ranks_with_pieces_of_a_sample():
+    def program(group):
+        evaluation = rw.Evaluation(group, size=2)
+        rows = evaluation.batch([0, 1], part=group.rank)
+        with raises("invalid_argument", "different pieces of a sample need different part="):
+            rows.sum("tokens", [4, 4], shard=group.rank)
+        rows.sum("tokens", [4, 4])
+        return evaluation.finish().metrics["tokens"]
+
+    assert rw.simulate(2, program) == [16, 16]

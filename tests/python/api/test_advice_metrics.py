@@ -27,7 +27,7 @@ def test_one_verb_on_every_rank():
         metrics, value = rw.Metrics(group), [1, 5][group.rank]
         metrics.sum("other", value)
         [metrics.mean, metrics.sum][group.rank]("x", value)
-        with raises("kind_conflict", r"one verb on every rank; discard\(name\) drops it"):
+        with raises("kind_conflict", r"one verb on every rank; discard.* on every rank"):
             metrics.sync()
         metrics.discard("x")
         metrics.mean("x", value)
@@ -39,7 +39,7 @@ def test_one_verb_on_every_rank():
 def test_another_name_for_a_metric_that_clashes_with_a_key(metrics):
     metrics.sum("x", [1, 2], by=["a", "b"])
     metrics.sum("x/a", 10)
-    with raises("kind_conflict", r'Rename "x/a"; discard\(name\) drops it'):
+    with raises("kind_conflict", r'Rename "x/a"; discard.* on every rank'):
         metrics.sync()
     metrics.discard("x/a")
     metrics.sum("y", 10)
@@ -49,7 +49,7 @@ def test_another_name_for_a_metric_that_clashes_with_a_key(metrics):
 @pytest.mark.parametrize("wrong", [-1, np.inf, np.nan])
 def test_weights_that_are_finite_and_not_negative(metrics, wrong):
     metrics.mean("x", [1, 9], weight=[3, wrong])
-    with raises("invalid_weight", r"finite and not negative; discard\(name\) drops it"):
+    with raises("invalid_weight", r"finite and not negative; discard.* on every rank"):
         metrics.sync()
     metrics.discard("x")
     metrics.mean("x", [1, 9], weight=[3, 1])
@@ -59,7 +59,7 @@ def test_weights_that_are_finite_and_not_negative(metrics, wrong):
 def test_ignore_for_the_label_of_padding(metrics):
     predictions, labels = [0, 1, 1], [0, 0, -100]
     metrics.classify("x", predictions, labels, 2)
-    with raises("invalid_label", r"ignore= names a label to leave out; discard\(name\) drops it"):
+    with raises("invalid_label", r"marks padding, pass it as ignore=; discard.* on every rank"):
         metrics.sync()
     metrics.discard("x")
     metrics.classify("x", predictions, labels, 2, ignore=-100)
@@ -69,7 +69,7 @@ def test_ignore_for_the_label_of_padding(metrics):
 def test_classes_that_count_from_zero(metrics):
     scores, signs = [1, 4, 3, 8], np.array([-1, -1, 1, 1])
     metrics.auroc("x", scores, signs)
-    with raises("invalid_label", "Classes are whole numbers from 0"):
+    with raises("invalid_label", "Number the classes from 0"):
         metrics.sync()
     metrics.discard("x")
     metrics.auroc("x", scores, (signs + 1) // 2)
@@ -138,3 +138,29 @@ def test_a_dict_of_a_report_can_be_changed(metrics):
     changed = dict(report)
     changed["epoch"] = 2
     assert (changed, report) == ({"x": 1, "epoch": 2}, {"x": 1})
+
+
+def test_the_sum_of_the_numerators_over_a_single_denominator():
+    metrics = rw.Metrics(rw.Group.solo())
+    with raises("invalid_shape", "single denominator, the numerators' sum"):
+        metrics.ratio("x", [1, 2, 3], 6)
+    metrics.ratio("x", 1 + 2 + 3, 6)
+    assert metrics.sync()["x"] == 1
+
+
+def test_the_sign_of_a_single_logit():
+    metrics, logits = rw.Metrics(rw.Group.solo()), np.array([[2.0], [0.5], [-1.0]])
+    with raises("invalid_shape", "single logit, whether it is above 0"):
+        metrics.classify("x", logits, [1, 1, 0], 2)
+    metrics.classify("x", logits[:, 0] > 0, [1, 1, 0], 2)
+    assert metrics.sync()["x/accuracy"] == 1
+
+
+def test_the_metric_to_discard_is_named_and_not_its_key():
+    metrics = rw.Metrics(rw.Group.solo())
+    metrics.sum("x", [2**62, 2**62, -(2**62)], by=["a", "a", "b"])
+    metrics.sum("y", 1)
+    with raises("integer_overflow", r'"x/a" comes to.*discard\("x"\)'):
+        metrics.sync()
+    metrics.discard("x")
+    assert metrics.sync() == {"y": 1}

@@ -94,6 +94,6 @@ def test_a_length_for_each_padded_dimension():
 
 def test_the_values_of_a_padded_for_a_mask_of_ones_own():
     padded, mask = rw.pad(ROWS), [[1, 0], [0, 1]]
-    with raises("invalid_argument", r"Give its \.values"):
+    with raises("invalid_argument", "pass its .values"):
         rw.unpad(padded, mask=mask)
     assert as_lists(rw.unpad(padded.values, mask=mask)) == [[1], [3]]

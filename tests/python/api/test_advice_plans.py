@@ -40,7 +40,7 @@ def test_another_option_of_a_plan(wrong, advice, right, batches):
 def test_a_plan_for_as_many_ranks_as_the_group_has():
     def program(group):
         batches = [[[0], [2]], [[1], [3]]][group.rank]
-        with raises("invalid_argument", r"Make the plan with group\.size"):
+        with raises("invalid_argument", "with the group's size"):
             sum_of_ids(group, batches, plan=rw.Plan.strided(4))
         return sum_of_ids(group, batches, plan=rw.Plan.strided(4, world_size=group.size))
 

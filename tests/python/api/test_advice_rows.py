@@ -122,7 +122,9 @@ def test_a_field_with_gaps_is_filled_or_dropped(drops):
         rows.sum("score", [1 + group.rank])
         if group.rank == 0:
             rows.collect("text", ["a"])
-        with raises("incomplete_field", r"in every batch, or drop it with discard\(name\)"):
+        with raises(
+            "incomplete_field", r"in every batch, or drop it.*discard\(name\) on every rank"
+        ):
             evaluation.finish()
         if drops:
             evaluation.discard("text")
@@ -162,3 +164,11 @@ def test_get_for_a_field_that_a_model_output_leaves_out():
     with pytest.raises(AttributeError, match=r"read such a one with get\('loss'\)"):
         _ = found.loss
     assert (found.get("loss"), found.get("logits")) == (None, [1, 2])
+
+
+def test_the_side_of_what_was_padded_on_the_left():
+    padded = rw.pad([[1], [2, 3]], side="left")
+    with raises("invalid_argument", "Pass it alone, or pass its .values and its .side"):
+        rw.unpad(padded, lengths=padded.lengths)
+    for rows in (rw.unpad(padded), rw.unpad(padded.values, lengths=[1, 2], side=padded.side)):
+        assert [row.tolist() for row in rows] == [[1], [2, 3]]

@@ -192,6 +192,6 @@ def test_a_score_for_each_label_or_each_class():
 
 def test_the_argmax_of_logits():
     logits, labels = torch.tensor([[2, 1], [0, 3], [5, 4], [1, 2]]), [0, 1, 1, 1]
-    with raises("invalid_shape", "for logits, their argmax"):
+    with raises("invalid_shape", "logits of several classes, their argmax"):
         recorded("classify", logits, labels, 2)
     assert recorded("classify", logits.argmax(-1), labels, 2)["x/accuracy"] == 3 / 4
