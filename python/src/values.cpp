@@ -32,6 +32,9 @@ class TensorReader {
       dtypes_[i] = nb::getattr(torch, name.c_str(), nb::none()).release();
     }
     type_ = nb::object(torch.attr("Tensor")).release();
+    is_neg_ = nb::getattr(type_, "is_neg").release();
+    data_ptr_ = nb::getattr(type_, "data_ptr").release();
+    stride_ = nb::getattr(type_, "stride").release();
   }
 
   bool is_plain(nb::handle tensor) const { return tensor.type().is(type_); }
@@ -40,14 +43,14 @@ class TensorReader {
     if (!is_plain(tensor)) return std::nullopt;
     try {
       // A lazily negated view, such as z.conj().imag, has the wrong sign in memory.
-      if (!tensor.attr(is_cpu_).is(Py_True) || tensor.attr(is_neg_)().is(Py_True))
+      if (!tensor.attr(is_cpu_).is(Py_True) || call(is_neg_, tensor).is(Py_True))
         return std::nullopt;
       const auto* const dtype =
           std::ranges::find(dtypes_, tensor.attr(dtype_).ptr(), &nb::handle::ptr);
       if (dtype == dtypes_.end()) return std::nullopt;
-      const void* const data = PyLong_AsVoidPtr(tensor.attr(data_ptr_)().ptr());
+      const void* const data = PyLong_AsVoidPtr(call(data_ptr_, tensor).ptr());
       return View(data, static_cast<DType>(dtype - dtypes_.begin()), shape_of(tensor.attr(shape_)),
-                  shape_of(tensor.attr(stride_)()), std::move(owner));
+                  shape_of(call(stride_, tensor)), std::move(owner));
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_RuntimeError)) throw;
       return std::nullopt;  // It is not dense.
@@ -55,6 +58,13 @@ class TensorReader {
   }
 
  private:
+  // Looking a method up by its name would take as long as calling it.
+  static nb::object call(nb::handle method, nb::handle tensor) {
+    PyObject* const result = PyObject_CallOneArg(method.ptr(), tensor.ptr());
+    if (result == nullptr) throw nb::python_error();
+    return nb::steal(result);
+  }
+
   static Shape shape_of(const nb::object& numbers) {
     Shape shape;
     for (const nb::handle number : nb::borrow<nb::tuple>(numbers))
@@ -65,11 +75,11 @@ class TensorReader {
   nb::handle type_;
   std::array<nb::handle, dtype_count> dtypes_;
   nb::handle is_cpu_ = interned("is_cpu");
-  nb::handle is_neg_ = interned("is_neg");
   nb::handle dtype_ = interned("dtype");
-  nb::handle data_ptr_ = interned("data_ptr");
   nb::handle shape_ = interned("shape");
-  nb::handle stride_ = interned("stride");
+  nb::handle is_neg_;
+  nb::handle data_ptr_;
+  nb::handle stride_;
 };
 
 TensorReader& tensor_reader() {
