@@ -56,10 +56,11 @@ class WatchedCollate:
             return True  # That is how datasets mark a sample for dropping.
         parts = [parts_of(sample) for sample in samples]
         sizes = [sum(map(_length, each.values())) for each in parts]
-        # A sort leaves equal lengths where they are, so the first unequal ones get a trial too.
         self._batches += 1
+        is_due = self._batches.bit_count() == 1 and self._batches.bit_length() % 2 == 1  # 1, 4, 16
+        # A sort leaves equal lengths where they are, so the first unequal ones get a trial too.
         is_first_uneven = len(set(sizes)) > 1 and not self._tried_uneven
-        is_tried = is_first_uneven or self._batches.bit_count() == 1
+        is_tried = is_first_uneven or is_due
         self._tried_uneven |= is_first_uneven
         moved = self._compare(samples, parts, columns, every_field=is_tried)
         if moved is not None or not is_tried:

@@ -34,6 +34,8 @@ def trials(collate: Callable[[Any], Any], batches: Iterable[list[Any]]) -> list[
 
 def _copied(value: Any) -> Any:
     """deepcopy would copy the whole dataset that a tensor is a view of."""
+    if type(value) in (int, float, str):
+        return value
     if isinstance(value, torch.Tensor):
         return value.detach().clone()
     if type(value) in (list, tuple):
