@@ -71,6 +71,18 @@ BOOST_AUTO_TEST_CASE(a_death_breaks_the_connection_and_a_stall_hangs) {
               "deadlock: rank 1 (stalled) will never join all_gather on rank 0");
 }
 
+BOOST_AUTO_TEST_CASE(a_lost_rank_gives_no_size_and_need_not_have_called) {
+  using Kind = sim::Fault::Kind;
+  for (const int length : {0, 1}) {
+    const auto first_rank = [length](Kind kind) {
+      return gather_copies({2, length}, {.faults = {{.kind = kind, .rank = 1}}}).outcomes[0];
+    };
+    check_fails(first_rank(Kind::die), RawFailure::Kind::peer_lost, "Connection closed by peer");
+    check_fails(first_rank(Kind::stall), RawFailure::Kind::hang,
+                "deadlock: rank 1 (stalled) will never join all_gather on rank 0");
+  }
+}
+
 BOOST_AUTO_TEST_CASE(calls_of_different_kinds_never_pair_up) {
   const auto run = sim::run(3, [](const Group& group) -> Task<> {
     RawGroup raw(group);

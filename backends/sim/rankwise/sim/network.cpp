@@ -99,18 +99,33 @@ std::vector<const Fault*> Network::faults_now() const {
 }
 
 void Network::settle() {
-  const bool all_came = std::ranges::all_of(
-      ranks_, [](const Rank& rank) { return !rank.ended && rank.lost_to == nullptr; });
-  for (const Fault* fault : faults_now()) {
-    Rank& rank = at(fault->rank);
-    if (fault->kind != Fault::Kind::damage && !rank.ended && rank.lost_to == nullptr)
-      rank.lost_to = fault;
-  }
+  const bool all_came = all_take_part();
+  strike();
   if (all_came && calls_pair_up()) {
-    if (refuse_unequal_sizes()) return;
-    deliver();
+    if (sizes_agree()) {
+      deliver();
+    } else if (all_take_part()) {
+      refuse_unequal_sizes();
+      return;
+    }
   }
   fail_the_rest();
+}
+
+bool Network::all_take_part() const {
+  return std::ranges::all_of(
+      ranks_, [](const Rank& rank) { return !rank.ended && rank.lost_to == nullptr; });
+}
+
+void Network::strike() {
+  // To rankwise a rank that has ended is absent already. A raw call waits for it until it dies.
+  const bool raw = std::ranges::any_of(
+      ranks_, [](const Rank& rank) { return !rank.ended && !raw_call(*rank.waiting).empty(); });
+  for (const Fault* fault : faults_now()) {
+    Rank& rank = at(fault->rank);
+    if (fault->kind != Fault::Kind::damage && (raw || !rank.ended) && rank.lost_to == nullptr)
+      rank.lost_to = fault;
+  }
 }
 
 bool Network::calls_pair_up() const {
@@ -119,23 +134,25 @@ bool Network::calls_pair_up() const {
       ranks_, [first](const Rank& rank) { return raw_call(*rank.waiting) == first; });
 }
 
-// Returns whether the sizes differ.
-bool Network::refuse_unequal_sizes() {
+bool Network::sizes_agree() const {
   const Exchange& first = *ranks_.front().waiting;
   const auto is_alike = [&](const Rank& rank) {
     return rank.waiting->frame.size() == first.frame.size();
   };
-  if (std::ranges::all_of(ranks_, is_alike)) return false;
+  if (std::ranges::all_of(ranks_, is_alike)) return true;
   // On a real backend this would abort or corrupt, so it must not pass for an ordinary error.
   if (raw_call(first).empty()) throw std::logic_error("ranks sent frames of unequal size");
+  return false;
+}
 
+void Network::refuse_unequal_sizes() {
+  const Exchange& first = *ranks_.front().waiting;
   RankAnswers sizes;
   for (int index = 0; index < std::ssize(ranks_); ++index)
     sizes.add(index, concat(at(index).waiting->frame.size(), " bytes"));
   const std::exception_ptr error = std::make_exception_ptr(RawFailure(
       RawFailure::Kind::undefined, concat(raw_call(first), " was given ", sizes.summary())));
   for (Rank& rank : ranks_) rank.waiting->error = error;
-  return true;
 }
 
 std::vector<Party> Network::calls_of_waiting_ranks() const {

@@ -48,8 +48,11 @@ class Network {
 
   bool advance_all(const Advance& advance);
   void settle();
+  bool all_take_part() const;
+  void strike();
   bool calls_pair_up() const;
-  bool refuse_unequal_sizes();
+  bool sizes_agree() const;
+  void refuse_unequal_sizes();
   void deliver();
   void damage_reply(int receiver);
   void fail_the_rest();
