@@ -12,6 +12,7 @@ add_library(rankwise_lessons STATIC
   lessons/malformed.cpp
   lessons/means.cpp
   lessons/recipes.cpp
+  lessons/replicas.cpp
   lessons/rounding.cpp
   lessons/shapes.cpp
   lessons/uneven.cpp

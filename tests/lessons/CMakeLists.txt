@@ -8,6 +8,11 @@ if(RANKWISE_TORCH)
   rankwise_pytest(real_recipes test_real_recipes.py RANKWISE_LESSONS=$<TARGET_FILE:lessons>)
 endif()
 
+if(RANKWISE_TORCH AND RANKWISE_PYTHON)
+  rankwise_pytest(real_listings test_listings.py RANKWISE_LESSONS=$<TARGET_FILE:lessons>
+    PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endif()
+
 # The C++ that the page shows is compiled, so that it stays true to the interfaces.
 if(RANKWISE_MPI)
   set(listings ${PROJECT_SOURCE_DIR}/web/listings)

@@ -7,6 +7,7 @@
 #include "lessons/agreement.hpp"
 #include "lessons/malformed.hpp"
 #include "lessons/means.hpp"
+#include "lessons/replicas.hpp"
 #include "lessons/rounding.hpp"
 #include "lessons/shapes.hpp"
 #include "lessons/uneven.hpp"
@@ -30,6 +31,29 @@ BOOST_AUTO_TEST_CASE(ten_tokens_at_4_and_a_thousand_at_1) {
   check_answer(means_lesson({.average_ranks = false}).comparison.usual.answer, Verdict::wrong, "4",
                "100%");
   check_answer(means_lesson({.tokens = {7, 7}}).comparison.usual.answer, Verdict::right, "2.5");
+}
+
+BOOST_AUTO_TEST_CASE(a_rounding_error_that_the_headline_hides_is_spelled_out) {
+  const MeansLesson lesson = means_lesson({.tokens = {1000, 1000}, .losses = {3.9, 1}});
+  check_answer(lesson.comparison.usual.answer, Verdict::rounded, "2.45", "Off by ");
+}
+
+BOOST_AUTO_TEST_CASE(replicas_count_twice_and_slices_go_missing) {
+  // Two sequences, of 12 and 10 tokens. The first of two context ranks has 6 of each.
+  const auto usual = [](Counting counting) {
+    return replicas_lesson({.counting = counting}).comparison.usual.answer;
+  };
+  check_answer(usual(Counting::all_ranks), Verdict::wrong, "44", "22 counted again");
+  check_answer(usual(Counting::data_ranks), Verdict::wrong, "12", "10 missed");
+  check_answer(usual(Counting::one_copy), Verdict::right, "22");
+  for (const int tensor : {1, 3}) {
+    for (const int context : {1, 2, 3, 4}) {
+      const Comparison lesson =
+          replicas_lesson({Counting::all_ranks, 4, tensor, context}).comparison;
+      check_answer(lesson.rankwise.answer, Verdict::right, "40");
+      BOOST_TEST(lesson.usual.answer.headline == std::to_string(40 * tensor));
+    }
+  }
 }
 
 BOOST_AUTO_TEST_CASE(unequal_shapes_are_undefined_and_padding_costs_bytes) {
@@ -96,7 +120,8 @@ BOOST_AUTO_TEST_CASE(malformed_steps) {
   check_answer(run(Flaw::length).usual.answer, Verdict::undefined, "Undefined");
   check_answer(run(Flaw::shape).usual.answer, Verdict::wrong, "6");
   check_answer(run(Flaw::shape).rankwise.answer, Verdict::explained, "Error", "got [1, 1]");
-  check_answer(run(Flaw::device).usual.answer, Verdict::hang, "Hangs");
+  check_answer(run(Flaw::device).usual.answer, Verdict::error, "Hangs",
+               "Rank 1 raised “No backend");
   check_answer(run(Flaw::device).rankwise.answer, Verdict::right, "2.5");
   // Gloo leaves the column as 0, 4, 4 where it should be 0, 4, 8.
   check_answer(run(Flaw::stride).usual.answer, Verdict::wrong, "1.5");

@@ -42,6 +42,20 @@ BOOST_AUTO_TEST_CASE(headers_are_reported) {
              std::vector<std::string>{"Run 7", "<b>pass@1</b>"});
 }
 
+BOOST_AUTO_TEST_CASE(a_header_may_have_digits_and_be_in_any_script) {
+  for (const std::string header :
+       {"5-shot accuracy", "5-shot", "0-1 loss", "0/1 acc", "#Correct", "得分1", "Балл 2"})
+    CHECK_SAME(read_column(header + "\n1\n0").headers, std::vector<std::string>{header});
+}
+
+BOOST_AUTO_TEST_CASE(a_guess_is_reported) {
+  const auto guess = [](std::string_view text) { return read_column(text).guesses.at(0); };
+  BOOST_TEST(guess("passed\nERROR\nTRUE\nFALSE").starts_with("“ERROR” was read as part of"));
+  BOOST_TEST(guess("0,1\n1,0\n2,1").find("decimal mark, so “0,1” is 0.1") != std::string::npos);
+  BOOST_TEST(read_column("passed\n0.5\n1,234.5").guesses.empty());
+  BOOST_TEST(read_column("0,1\n1,0", DecimalMark::comma).guesses.empty());
+}
+
 BOOST_AUTO_TEST_CASE(two_columns_do_not_pass_for_decimal_commas) {
   check_refuses("id,correct\n0,1\n1,0", {"Line 2", "several values"});
   check_refuses(",correct\n0,1\n1,0", {"Line 2", "several values"});
@@ -81,14 +95,14 @@ BOOST_AUTO_TEST_CASE(an_empty_cell_does_not_pass_for_a_decimal_comma) {
 
 BOOST_AUTO_TEST_CASE(a_bad_line_is_named) {
   check_refuses("score\r\n1\r\n\r\nabc\r\n", {"Line 4", "abc", "delete the line"});
-  check_refuses("id\tscore\n1\t0.5", {"Line 2", "one column"});
+  check_refuses("id\tscore\n1\t0.5", {"Line 2", "1 ⇥ 0.5", "one column"});
   check_refuses("1\n1e999", {"Line 2", "limit"});
   check_refuses("score\n\n", {"no scores"});
 }
 
 BOOST_AUTO_TEST_CASE(a_bad_first_score_does_not_pass_for_a_header) {
-  for (const std::string first :
-       {"NaN", "#N/A", "#DIV/0!", "0.5x", "$3", "1.2.3", "-inf", "true,ok"})
+  for (const std::string first : {"NaN", "#N/A", "#DIV/0!", "0.5x", "$3", "1.2.3", "-inf",
+                                  "true,ok", "#Name?", "€3", "1-Jan", "3 points", "1/2"})
     check_refuses(first + "\n1\n2", {"Line 1", first});
   check_refuses("score\nabout 0.5\n1", {"Line 2", "about 0.5"});
 }

@@ -146,6 +146,47 @@ BOOST_AUTO_TEST_CASE(a_stall_hangs_the_usual_recipe_and_rankwise_names_the_rank)
   check_answer(kill.rankwise.answer, Verdict::explained, "Error", "rank 2 (died)");
 }
 
+BOOST_AUTO_TEST_CASE(a_fault_strikes_whatever_its_victim_would_have_sent) {
+  // With 109 samples rank 1 has fewer than rank 0, and with 1 it has none.
+  for (const int samples : {109, 1}) {
+    for (const Recipe recipe : {Recipe::gather_each_step, Recipe::gather_at_end,
+                                Recipe::mean_of_means, Recipe::sum_and_count, Recipe::sync_dist}) {
+      const auto usual = [&](Mishap::Kind kind) {
+        return evaluation_lesson({index_scores(samples), unpadded}, recipe, Fault{kind, 1, 2})
+            .comparison.usual;
+      };
+      const Run killed = usual(Mishap::Kind::kill);
+      check_answer(killed.answer, Verdict::error, "Error", "Connection closed by peer");
+      BOOST_TEST((killed.timeline.lanes.at(1).ending == Ending::killed));
+      check_answer(usual(Mishap::Kind::stall).answer, Verdict::hang, "Hangs", "rank 1 (stalled)");
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(rounding_is_judged_by_the_scores_and_not_by_their_mean) {
+  std::vector<double> cancelling;
+  for (int round = 0; round < 12; ++round) cancelling.insert(cancelling.end(), {0.1, 0.2, -0.3});
+  for (const auto& scores : {cancelling, std::vector<double>(most_samples, 0.1)}) {
+    const Trial sound = try_recipe({scores, {Sampler::unpadded, 256, 1}}, Recipe::sum_and_count);
+    BOOST_TEST(sound.answer.verdict == Verdict::rounded);
+    BOOST_TEST(sound.error.empty());
+  }
+  // Of three ranks, the first has every 0.1.
+  BOOST_TEST(try_recipe({cancelling, unpadded}, Recipe::rank_0).error == "+0.1");
+}
+
+BOOST_AUTO_TEST_CASE(an_empty_rank_turns_the_mean_of_means_into_nan) {
+  const Trial trial = try_recipe({index_scores(2), unpadded}, Recipe::mean_of_means);
+  check_answer(trial.answer, Verdict::wrong, "NaN", "without batches");
+  BOOST_TEST(trial.severity == 4);
+}
+
+BOOST_AUTO_TEST_CASE(sync_dist_counts_filler_and_rounds_the_count_down) {
+  check_answer(answer_of(Recipe::sync_dist, {Sampler::torch, 2, 2}, 7), Verdict::wrong, "2.625");
+  const Dataset ones(std::vector<double>(9, 1), {Sampler::unpadded, 5, 2});
+  check_answer(try_recipe(ones, Recipe::sync_dist).answer, Verdict::wrong, "1.125", "9 skewed");
+}
+
 BOOST_AUTO_TEST_CASE(the_steps_are_those_of_the_rank_that_is_struck) {
   const auto steps = [](int victim) {
     return evaluation_lesson({index_scores(109), unpadded}, Recipe::sum_and_count,

@@ -21,6 +21,7 @@ export type Recipe =
   | "rank-0"
   | "mean-of-means"
   | "sum-and-count"
+  | "sync-dist"
   | "rankwise";
 
 export interface Loading {
@@ -59,6 +60,13 @@ export interface Lessons {
   uneven: [{ "batches-0": number; "batches-1": number; training: boolean }, Comparison];
   malformed: [{ flaw: "none" | "length" | "shape" | "device" | "stride" }, MalformedLesson];
   rounding: [{ samples: number; dtype: "float32" | "float64"; seed: number }, RoundingLesson];
+  replicas: [
+    { recipe: "all-ranks" | "data-ranks" | "one-copy" } & Record<
+      "data" | "tensor" | "context",
+      number
+    >,
+    ReplicasLesson,
+  ];
 }
 
 export type LessonName = keyof Lessons;
@@ -163,6 +171,7 @@ export interface Trial {
 
 export interface ColumnLesson {
   headers: string[];
+  guesses: string[];
   truth: Answer;
   trials: Record<Recipe, Trial>;
 }
@@ -196,6 +205,20 @@ export interface Input {
 export interface MalformedLesson {
   comparison: Comparison;
   inputs: Input[];
+}
+
+export interface Holding {
+  rank: number;
+  data: number;
+  context: number;
+  first: number;
+  tokens: number;
+  mark: Mark;
+}
+
+export interface ReplicasLesson {
+  comparison: Comparison;
+  holdings: Holding[];
 }
 
 export interface Digits {

@@ -19,7 +19,7 @@ using Options = std::span<const std::string_view>;
 
 constexpr auto recipe_names = std::to_array<std::string_view>(
     {"gather-each-step", "gather-at-end", "gather-and-cut", "for-metrics", "for-metrics-once",
-     "trainer-loss", "rank-0", "mean-of-means", "sum-and-count", "rankwise"});
+     "trainer-loss", "rank-0", "mean-of-means", "sum-and-count", "sync-dist", "rankwise"});
 
 class Request {
  public:
@@ -90,8 +90,10 @@ Json column(const Request& request) {
     const auto recipe = static_cast<Recipe>(index);
     trials[recipe_names[index]] = try_recipe({read.scores, loading_for(recipe, loading)}, recipe);
   }
-  return {
-      {"headers", read.headers}, {"truth", truth_of({read.scores, loading})}, {"trials", trials}};
+  return {{"headers", read.headers},
+          {"guesses", read.guesses},
+          {"truth", truth_of({read.scores, loading})},
+          {"trials", trials}};
 }
 
 Json means(const Request& request) {
@@ -127,6 +129,12 @@ Json rounding(const Request& request) {
                           request.choice<bool>("dtype", {"float32", "float64"}), request.seed()});
 }
 
+Json replicas(const Request& request) {
+  return replicas_lesson(
+      {request.choice<Counting>("recipe", {"all-ranks", "data-ranks", "one-copy"}),
+       request.integer("data"), request.integer("tensor"), request.integer("context")});
+}
+
 struct Lesson {
   std::string_view name;
   Json (*run)(const Request&);
@@ -142,6 +150,7 @@ constexpr auto all_lessons = std::to_array<Lesson>({
     {"uneven", uneven},
     {"malformed", malformed},
     {"rounding", rounding},
+    {"replicas", replicas},
 });
 
 Json run_lesson(const Request& request) {

@@ -6,6 +6,7 @@
 #include "lessons/evaluation.hpp"
 #include "lessons/malformed.hpp"
 #include "lessons/means.hpp"
+#include "lessons/replicas.hpp"
 #include "lessons/rounding.hpp"
 #include "lessons/shapes.hpp"
 
@@ -62,6 +63,8 @@ LESSONS_JSON(MalformedLesson, comparison, inputs)
 LESSONS_JSON(Digits, agreeing, differing, ulps)
 LESSONS_JSON(RoundingRow, world_size, usual, rankwise)
 LESSONS_JSON(RoundingLesson, comparison, rows)
+LESSONS_JSON(Holding, rank, data, context, first, tokens, mark)
+LESSONS_JSON(ReplicasLesson, comparison, holdings)
 
 }  // namespace lessons
 

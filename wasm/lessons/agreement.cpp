@@ -103,7 +103,7 @@ Comparison compare(int world_size, Setting setting, Logging<Setting> usual, Logg
     Performance performance =
         perform({ranks}, [&](Rank& rank) { return program(rank, setting, logged); });
     if (std::isnan(truth)) truth = logged;
-    return conclude(std::move(performance), judge(logged, truth));
+    return conclude(std::move(performance), judge(logged, {truth}));
   };
   return {run(1, usual).answer, run(world_size, usual), run(world_size, ours)};
 }

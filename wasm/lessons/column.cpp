@@ -25,7 +25,7 @@ constexpr Text digits = "0123456789";
 constexpr std::array<Text, 7> blanks{" ", "\t", "\u00A0", "\u202F", "\u2009", "\u200B", "\uFEFF"};
 // What spreadsheets and data frames write where a value is missing.
 constexpr auto absences = std::to_array<Text>(
-    {"nan", "-nan", "na", "n/a", "<na>", "null", "none", "inf", "-inf", "infinity", "-"});
+    {"nan", "-nan", "na", "n/a", "<na>", "null", "none", "inf", "-inf", "infinity", "-", "#n/a"});
 
 /// One line, read in both ways: is "1,250" a bit more than one, or more than a thousand?
 struct Line {
@@ -35,13 +35,19 @@ struct Line {
   std::optional<double> with_comma;
 };
 
+// Safe to print, with a sign that a reader knows for each tab.
+std::string legible(Text text, std::size_t most) {
+  std::string signs;
+  for (const char& each : text) signs += each == '\t' ? Text(" ⇥ ") : Text(&each, 1);
+  return rankwise::detail::printable(signs, most);
+}
+
 [[noreturn]] void refuse(const std::string& message) {
   throw rankwise::InputError(rankwise::ErrorCode::invalid_argument, message);
 }
 
 [[noreturn]] void refuse(const Line& line, Text problem) {
-  refuse(concat("Line ", line.number, " has “", rankwise::detail::printable(line.text, 40), "”",
-                problem));
+  refuse(concat("Line ", line.number, " has “", legible(line.text, 40), "”", problem));
 }
 
 bool drop_prefix(Text& text, Text prefix) {
@@ -160,17 +166,37 @@ bool is_score(Text text) {
   return line.with_point || line.with_comma;
 }
 
+// Of any script. The bytes C2, E2 and EF begin signs, such as those of currencies, and dashes.
+bool begins_letter(char each) {
+  const auto byte = static_cast<unsigned char>(each);
+  return (each >= 'a' && each <= 'z') || (byte > 0xC2 && byte != 0xE2 && byte < 0xEF);
+}
+
+// #N/A, #DIV/0! and #Name?, but not #Correct.
+bool is_error_value(Text text) {
+  if (text.size() < 2 || text[0] != '#' || text[1] < 'A' || text[1] > 'Z') return false;
+  return text.ends_with('!') || text.ends_with('?') ||
+         std::ranges::none_of(text, [](char each) { return each >= 'a' && each <= 'z'; });
+}
+
+// "5-shot" and "0/1 acc", but neither "3 points" nor "1-jan", which a spreadsheet makes of 1.1.
+bool is_name_with_number(Text word) {
+  const std::size_t joint = word.find_first_not_of(digits);
+  if (joint == 0 || joint == Text::npos || Text("-_/").find(word[joint]) == Text::npos)
+    return false;
+  return std::ranges::count_if(word, begins_letter) > (word.find(' ') == Text::npos ? 3 : 0);
+}
+
 // A damaged first score must not pass for a header, and so be lost.
 bool may_be_header(Text text, bool below_header) {
   const std::string word = simplified(text);
   const Text first_cell = Text(word).substr(0, word.find_first_of(",;\t"));
   const Text last_word = Text(word).substr(word.find_last_of(' ') + 1);
   if (is_score(first_cell) || (below_header && is_score(last_word))) return false;
-  const bool is_error_value = text.size() > 1 && text[0] == '#' && text[1] >= 'A' && text[1] <= 'Z';
-  if (is_error_value || std::ranges::count(absences, word) > 0) return false;
-  const auto is_letter = [](char each) { return each >= 'a' && each <= 'z'; };
-  const bool has_digit = word.find_first_of(digits) != Text::npos;
-  return !has_digit || std::ranges::any_of(word.substr(0, word.find_first_of(digits)), is_letter);
+  if (is_error_value(text) || std::ranges::count(absences, word) > 0) return false;
+  const std::size_t digit = word.find_first_of(digits);
+  return digit == Text::npos || std::ranges::any_of(word.substr(0, digit), begins_letter) ||
+         is_name_with_number(word);
 }
 
 [[noreturn]] void refuse_as_no_number(const Line& line) {
@@ -230,7 +256,7 @@ bool commas_part_cells(const Sheet& sheet, DecimalMark mark) {
   for (const Line& line : sheet.lines) {
     if (line.with_comma == 0) continue;
     refuse(line, concat(", which could be ", briefly(line.with_comma.value_or(0)), ", or ",
-                        rankwise::detail::printable(after_commas(line.text).cell, 40),
+                        legible(after_commas(line.text).cell, 40),
                         " after an empty cell. Choose the decimal mark: the comma for the first, "
                         "or the point for the second."));
   }
@@ -272,8 +298,13 @@ Column read_column(Text text, DecimalMark mark) {
   Sheet sheet = read_sheet(text);
   if (commas_part_cells(sheet, mark)) drop_empty_cells(sheet);
   Column column;
-  for (const Text header : sheet.headers)
-    column.headers.push_back(rankwise::detail::printable(header, 80));
+  for (const Text header : sheet.headers) {
+    column.headers.push_back(legible(header, 80));
+    if (column.headers.size() == 1) continue;
+    column.guesses.push_back(concat("“", column.headers.back(),
+                                    "” was read as part of the header, and is not counted. If it "
+                                    "is a sample, put its score there."));
+  }
   const std::vector<Line>& lines = sheet.lines;
   if (lines.empty()) refuse("There are no scores yet. Paste a column with a number on each line.");
   // Two columns of whole numbers read as one with decimal commas, and only the header tells.
@@ -295,6 +326,12 @@ Column read_column(Text text, DecimalMark mark) {
     if (std::abs(*score) > largest_score)
       refuse(line, ", and the limit is 1e100. Scale the column down.");
     column.scores.push_back(*score);
+  }
+  const auto example = std::ranges::find_if(lines, has_comma, &Line::text);
+  if (mark == DecimalMark::detect && comma && example != lines.end()) {
+    column.guesses.push_back(concat(
+        "The comma was read as the decimal mark, so “", legible(example->text, 40), "” is ",
+        briefly(example->with_comma.value_or(0)), ". If these are two columns, paste only one."));
   }
   return column;
 }

@@ -19,6 +19,8 @@ struct Column {
   /// The lines of text above the first score.
   std::vector<std::string> headers;
   std::vector<double> scores;
+  /// The guesses that the reader should check, a sentence or two for each.
+  std::vector<std::string> guesses;
 };
 
 /// Raises an InputError that names the line, the value and the fix.

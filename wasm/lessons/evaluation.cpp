@@ -13,7 +13,9 @@ namespace {
 
 using rankwise::detail::concat;
 
-Answer answer_of(const Tally& tally, const Audit& audit, double truth) {
+Answer answer_of(const Tally& tally, const Audit& audit, const Truth& truth) {
+  if (std::isnan(tally.mean) && !tally.rows.empty())
+    return {Verdict::wrong, "NaN", "A rank without batches divides 0 by 0, and the sum spreads it"};
   Answer answer = judge(tally.mean, truth, audit.summary);
   const bool close = answer.verdict == Verdict::right || answer.verdict == Verdict::rounded;
   const bool once_each = std::ranges::count(audit.marks, Mark::repeated) == 0 &&
@@ -39,7 +41,7 @@ std::optional<Mishap> mishap_for(const std::optional<Fault>& fault, const Datase
 }
 
 std::pair<Run, Flow> run_and_draw(const Dataset& dataset, Recipe recipe,
-                                  const std::optional<Fault>& fault, double truth) {
+                                  const std::optional<Fault>& fault, const Truth& truth) {
   const Staging staging = stage_for(dataset, mishap_for(fault, dataset, recipe));
   Evaluated run = evaluate(dataset, recipe, staging);
   const Audit audit(dataset, run.tally);
@@ -51,12 +53,13 @@ std::pair<Run, Flow> run_and_draw(const Dataset& dataset, Recipe recipe,
 }  // namespace
 
 Answer truth_of(const Dataset& dataset) {
-  return {Verdict::right, briefly(exact_mean(dataset.scores)), counted(dataset.size(), "row")};
+  return {Verdict::right, briefly(exact_mean(dataset.scores).value),
+          counted(dataset.size(), "row")};
 }
 
 EvaluationLesson evaluation_lesson(const Dataset& dataset, Recipe recipe,
                                    const std::optional<Fault>& fault) {
-  const double truth = exact_mean(dataset.scores);
+  const Truth truth = exact_mean(dataset.scores);
   auto [usual, usual_flow] = run_and_draw(dataset, recipe, fault, truth);
   auto [ours, our_flow] = run_and_draw(dataset, Recipe::rankwise, fault, truth);
   return {{truth_of(dataset), std::move(usual), std::move(ours)},
@@ -69,20 +72,23 @@ EvaluationLesson evaluation_lesson(const Dataset& dataset, Recipe recipe,
 }
 
 Trial try_recipe(const Dataset& dataset, Recipe recipe) {
-  const double truth = exact_mean(dataset.scores);
+  const Truth truth = exact_mean(dataset.scores);
   Evaluated run =
       evaluate(dataset, recipe, {.world_size = dataset.loading.world_size, .timed = false});
   const Answer if_done = answer_of(run.tally, Audit(dataset, run.tally), truth);
   Trial trial{conclude(std::move(run.performance), if_done).answer, "", 0};
   const Verdict verdict = trial.answer.verdict;
-  if (verdict != Verdict::wrong && (verdict != Verdict::incomplete || run.tally.mean == truth))
-    return trial;
+  const double difference = run.tally.mean - truth.value;
+  if (verdict != Verdict::wrong && verdict != Verdict::incomplete) return trial;
+  if (std::isnan(difference)) return {trial.answer, "NaN", 4};
+  if (std::abs(difference) <= truth.slack) return trial;
 
-  const double difference = run.tally.mean - truth;
-  const double percent = 100 * std::abs(difference / truth);
+  const double percent = 100 * std::abs(difference / truth.value);
+  // A percentage of what may be rounding alone would mean nothing.
+  const bool near_zero = std::abs(truth.value) <= truth.slack;
   const char* const sign = difference < 0 ? "−" : "+";
-  trial.error = truth == 0 ? concat(sign, with_digits(std::abs(difference), 2))
-                           : concat(sign, with_digits(percent, percent < 99 ? 2 : 4), "%");
+  trial.error = near_zero ? concat(sign, with_digits(std::abs(difference), 2))
+                          : concat(sign, with_digits(percent, percent < 99 ? 2 : 4), "%");
   trial.severity =
       1 + static_cast<int>(std::ranges::count_if(std::array{0.1, 1.0, 10.0},
                                                  [&](double step) { return percent >= step; }));

@@ -119,10 +119,10 @@ MalformedLesson malformed_lesson(Flaw flaw) {
   const auto run = [&](const auto& program) {
     double logged = no_number;
     Performance performance = perform({2}, [&](Rank& rank) { return program(rank, flaw, logged); });
-    return conclude(std::move(performance), judge(logged, truth, "as rank 1 logs it"));
+    return conclude(std::move(performance), judge(logged, {truth}, "as rank 1 logs it"));
   };
   MalformedLesson lesson{
-      {judge(truth, truth, "from well-formed inputs"), run(usual_step), run(rankwise_step)}, {}};
+      {judge(truth, {truth}, "from well-formed inputs"), run(usual_step), run(rankwise_step)}, {}};
   for (const int rank : {0, 1}) {
     for (Input& input : describe(StepInputs(flaw, rank), rank))
       lesson.inputs.push_back(std::move(input));

@@ -53,7 +53,7 @@ Weighing weigh(MeanProgram program, const MeansSettings& settings) {
   return weighing;
 }
 
-Run run_of(const Weighing& weighing, double truth) {
+Run run_of(const Weighing& weighing, const Truth& truth) {
   return {judge(weighing.result, truth, "Rank 0 has " + weighing.ranks[0].percent + " of the say"),
           {}};
 }
@@ -65,11 +65,11 @@ MeansLesson means_lesson(const MeansSettings& settings) {
   for (const double loss : settings.losses) require_within("loss", loss, 0, 5);
   std::vector<double> all = token_losses(settings, 0);
   all.insert(all.end(), static_cast<std::size_t>(settings.tokens[1]), settings.losses[1]);
-  const double truth = exact_mean(all);
+  const Truth truth = exact_mean(all);
 
   const Weighing theirs = weigh(usual_mean, settings);
   const Weighing ours = weigh(rankwise_mean, settings);
-  return {{judge(truth, truth, counted(std::ssize(all), "token")), run_of(theirs, truth),
+  return {{judge(truth.value, truth, counted(std::ssize(all), "token")), run_of(theirs, truth),
            run_of(ours, truth)},
           theirs,
           ours};

@@ -90,7 +90,7 @@ Task<> rank_0(Rank& rank, const Dataset& dataset, Tally& tally) {
   co_return;
 }
 
-// In these two, no row travels. The tally lists them only for the figure.
+// In these three, no row travels. The tally lists them only for the figure.
 
 Task<> mean_of_means(Rank& rank, const Dataset& dataset, Tally& tally) {
   const int steps = dataset.steps(rank.rank());
@@ -115,6 +115,25 @@ Task<> sum_and_count(Rank& rank, const Dataset& dataset, Tally& tally) {
   std::array<double, 2> totals{sum_of(mine), static_cast<double>(mine.size())};
   co_await rank.all_reduce<double>(totals);
   tally.mean = totals[0] / totals[1];
+  tally.ordered = false;
+}
+
+// Lightning averages the ranks' sums, and then their counts. The counts are integers, so their
+// average is rounded down.
+Task<> sync_dist(Rank& rank, const Dataset& dataset, Tally& tally) {
+  const Rows mine = run_all_batches(rank, dataset);
+  // A rank that has logged nothing has nothing to reduce.
+  if (mine.empty()) co_return;
+  append(tally.rows, mine);
+  double sum = sum_of(mine);
+  std::int64_t count = std::ssize(mine);
+  co_await rank.all_reduce(std::span(&sum, 1));
+  co_await rank.all_reduce(std::span(&count, 1));
+  if (rank.rank() != 0) co_return;
+  const int world = rank.world_size();
+  const std::int64_t average_count = count / world;
+  for (Row& row : tally.rows) row.skewed = count % world != 0;
+  tally.mean = sum / world / static_cast<double>(average_count);
   tally.ordered = false;
 }
 
@@ -178,6 +197,8 @@ bool needs_accelerate(Recipe recipe) {
 
 Loading loading_for(Recipe recipe, Loading wanted) {
   if (needs_accelerate(recipe)) wanted.sampler = Sampler::accelerate;
+  if (recipe == Recipe::sync_dist && wanted.sampler == Sampler::accelerate)
+    wanted.sampler = Sampler::torch;
   return wanted;
 }
 
@@ -189,6 +210,7 @@ Evaluated evaluate(const Dataset& dataset, Recipe recipe, const Staging& staging
       case Recipe::rank_0: return rank_0(rank, dataset, tally);
       case Recipe::mean_of_means: return mean_of_means(rank, dataset, tally);
       case Recipe::sum_and_count: return sum_and_count(rank, dataset, tally);
+      case Recipe::sync_dist: return sync_dist(rank, dataset, tally);
       case Recipe::rankwise: return with_rankwise(rank, dataset, tally);
       default: return gather_once(rank, dataset, recipe, tally);
     }

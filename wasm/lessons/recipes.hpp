@@ -22,6 +22,8 @@ enum class Recipe : std::uint8_t {
   rank_0,
   mean_of_means,
   sum_and_count,
+  /// Lightning's self.log(..., sync_dist=True) in validation.
+  sync_dist,
   rankwise,
 };
 
@@ -56,6 +58,7 @@ bool gathers_each_step(Recipe recipe);
 /// Trainer and gather_for_metrics work on a loader that accelerate has prepared, whatever the
 /// setting.
 bool needs_accelerate(Recipe recipe);
+/// Lightning, in turn, has PyTorch's sampler where Accelerate's is wanted.
 Loading loading_for(Recipe recipe, Loading wanted);
 
 Evaluated evaluate(const Dataset& dataset, Recipe recipe, const Staging& staging);

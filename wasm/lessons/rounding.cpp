@@ -68,7 +68,7 @@ Run summarise(const std::vector<RoundingRow>& rows, Digits RoundingRow::* column
 
 template <class Float>
 RoundingLesson lesson_in(const std::vector<double>& values) {
-  const double truth = exact_mean(values);
+  const double truth = exact_mean(values).value;
   RoundingLesson lesson;
   for (int world = 1; world <= largest_world; ++world) {
     const auto mean_by = [&](const auto& program) {

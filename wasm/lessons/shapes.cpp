@@ -85,7 +85,7 @@ Run run_of(const Count& count, double truth) {
   const std::string cost =
       cost_of("", count).text + " to each rank, in " +
       counted(static_cast<std::int64_t>(performance.collectives), "collective");
-  return conclude(performance, judge(static_cast<double>(count.tokens), truth, cost));
+  return conclude(performance, judge(static_cast<double>(count.tokens), {truth}, cost));
 }
 
 }  // namespace
@@ -119,7 +119,7 @@ ShapesLesson shapes_lesson(const ShapesSettings& settings) {
   run("rankwise, ragged rows", gather_ragged);
   lesson.comparison.rankwise = run_of(run("rankwise, the count alone", count_in_place), truth);
   lesson.comparison.truth =
-      judge(truth, truth, "tokens in " + counted(std::ssize(batches) * rows_per_rank, "row"));
+      judge(truth, {truth}, "tokens in " + counted(std::ssize(batches) * rows_per_rank, "row"));
   return lesson;
 }
 

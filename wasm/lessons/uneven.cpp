@@ -67,7 +67,7 @@ Comparison uneven_lesson(const UnevenSettings& settings) {
   std::vector<double> scores(static_cast<std::size_t>(settings.batches[0] + settings.batches[1]) *
                              batch_rows);
   std::iota(scores.begin(), scores.end(), 0);
-  const double truth = exact_mean(scores);
+  const Truth truth = exact_mean(scores);
 
   const auto run = [&](const auto& program) {
     Result result;
@@ -75,7 +75,7 @@ Comparison uneven_lesson(const UnevenSettings& settings) {
         perform({2}, [&](Rank& rank) { return program(rank, settings, result); });
     return conclude(std::move(performance), judge(result.mean, truth, counted(result.rows, "row")));
   };
-  return {judge(truth, truth, counted(std::ssize(scores), "row")), run(usual_loop),
+  return {judge(truth.value, truth, counted(std::ssize(scores), "row")), run(usual_loop),
           run(rankwise_loop)};
 }
 

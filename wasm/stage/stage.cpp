@@ -90,7 +90,7 @@ void Rank::leave() {
 }
 
 Lane Rank::finish(const std::exception_ptr& error, int deadline) {
-  if (staging_.mishap && staging_.mishap->rank == rank() && (struck_ || error)) {
+  if (staging_.mishap && staging_.mishap->rank == rank()) {
     const bool killed = staging_.mishap->kind == Mishap::Kind::kill;
     struck_ = false;
     if (!killed) pass(Kind::stalled, deadline, "stalled");
@@ -124,6 +124,9 @@ Performance perform(const Staging& staging, const Program& program) {
   Performance performance;
   performance.ending = worst_of(lanes).ending;
   performance.complaint = worst_of(lanes).last_words;
+  const auto raiser = std::ranges::find(lanes, Ending::error, &Lane::ending);
+  if (raiser != lanes.end())
+    performance.raised = concat("Rank ", raiser->rank, " raised “", raiser->last_words, "”");
   performance.unanimous =
       std::ranges::count(lanes, performance.ending, &Lane::ending) == std::ssize(lanes);
   performance.collectives = run.trace.exchanges.size();

@@ -19,7 +19,7 @@ namespace lessons {
 
 using rankwise::Task;
 
-/// A rank that stops as it is about to start a step.
+/// A rank that stops as it is about to start a step, or at once if it has none.
 struct Mishap {
   enum class Kind : std::uint8_t { stall, kill };
 
@@ -114,6 +114,8 @@ struct Performance {
   /// those that stopped were never missed and rank 0, which prints, is not among them.
   Ending ending = Ending::done;
   std::string complaint{};
+  /// Who raised an error that rankwise had no part in, and which. Empty if no rank did.
+  std::string raised{};
   /// Whether every rank ended in that way.
   bool unanimous = true;
   std::size_t collectives = 0;

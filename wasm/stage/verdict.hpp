@@ -12,7 +12,7 @@ namespace lessons {
 
 enum class Verdict : std::uint8_t {
   right,
-  /// Only the last digits differ.
+  /// It is off by no more than the rounding of a sum.
   rounded,
   /// The number is right, and the rows are not.
   misordered,
@@ -51,11 +51,18 @@ struct Comparison {
 
 inline constexpr double no_number = std::numeric_limits<double>::quiet_NaN();
 
-/// The mean that a single process computes, exactly. It is NaN if there are no values.
-double exact_mean(std::span<const double> values);
+/// What a single process computes, exactly.
+struct Truth {
+  double value;
+  /// How far rounding alone can move it.
+  double slack = 0;
+};
+
+/// It is NaN if there are no values.
+Truth exact_mean(std::span<const double> values);
 
 /// A number beside the truth, with enough digits to tell them apart. NaN is no result.
-Answer judge(double value, double truth, std::string detail = {});
+Answer judge(double value, const Truth& truth, std::string detail = {});
 /// Joins the timeline to `if_done`, or to an answer that says how the run failed if it did.
 Run conclude(Performance performance, Answer if_done);
 

@@ -22,14 +22,17 @@ using Loader = std::vector<Samples>;
 using Stats = std::map<std::string, float>;
 using Texts = std::vector<std::string>;
 using Floats = Eigen::ArrayXf;
+using Mask = Eigen::ArrayXX<bool>;
 
 Floats score(const Samples& batch);
 Floats score_all(const Loader& loader);
 float validate();
 Floats validation_losses();
-bool should_stop(float loss);
+int epochs_since_best(float loss);
+Eigen::ArrayXXi pad(const Eigen::ArrayXXi& rows, int length,
+                    int pad_id);
 void train();
-void train(const Samples& batch, float weight);
+Floats train(const Samples& batch, float weight);
 void train(const std::string& prompt,
            const std::string& response);
 void log(const std::string& name, double value);

@@ -49,9 +49,11 @@ void shapes(rankwise::Metrics& metrics,
   // [end]
 }
 
-void early_stop(rankwise::Metrics& metrics, int epochs) {
+void early_stop(rankwise::Metrics& metrics, int epochs,
+                int chosen_patience) {
   // [early-stop]
-  rankwise::EarlyStopping stopping("loss", {.patience = 1});
+  rankwise::EarlyStopping stopping(
+      "loss", {.patience = chosen_patience});
   for (int epoch = 0; epoch < epochs; ++epoch) {
     train();
     metrics.mean("loss", validation_losses());
@@ -87,16 +89,22 @@ void uneven(const rankwise::Group& group, Stream& stream) {
   // [end]
 }
 
-void in_lockstep(const rankwise::Group& group, Stream& stream,
-                 const Samples& any_batch) {
-  // [lockstep]
+void training(const rankwise::Group& group, Stream& stream,
+              const Samples& any_batch) {
+  // [training]
+  rankwise::Evaluation evaluation(group);
   rankwise::Lockstep lockstep(group);
   auto batch = stream.next();
   while (lockstep.next(batch.has_value())) {
-    const float weight = lockstep.filler() ? 0 : 1;
-    train(batch.value_or(any_batch), weight);
+    if (batch) {
+      rankwise::Batch rows = evaluation.batch(batch->ids);
+      rows.mean("score", train(*batch, 1));
+    } else {
+      train(any_batch, 0);  // With a weight of 0.
+    }
     batch = stream.next();
   }
+  log("score", evaluation.finish().metrics["score"]);
   // [end]
 }
 
@@ -118,11 +126,23 @@ void malformed(const rankwise::Group& group,
 }
 
 void rounding(rankwise::Metrics& metrics,
-              const Floats& my_losses) {
+              const Eigen::ArrayXd& my_losses) {
   // [rounding]
-  for (const float loss : my_losses) {
+  for (const double loss : my_losses) {
     metrics.mean("loss", loss);  // Never rounds.
   }
   log("loss", metrics.sync()["loss"]);  // Rounds once.
+  // [end]
+}
+
+void replicas(const rankwise::Group& group, const Mask& mask,
+              int data_rank, int context_rank,
+              int context_size) {
+  // [replicas]
+  // Tokens differ along these two dimensions.
+  const int shard = data_rank * context_size + context_rank;
+  rankwise::Metrics metrics(group, {.shard = shard});
+  metrics.sum("tokens", mask);
+  log("tokens", metrics.sync()["tokens"]);
   // [end]
 }

@@ -46,12 +46,12 @@ def shapes(metrics, input_ids, pad_id):
     return tokens
 
 
-def early_stop(metrics, epochs, train, validation_losses):
+def early_stop(metrics, epochs, train, validate, chosen_patience):
     # [early-stop]
-    stopping = rw.EarlyStopping("loss", patience=1)
+    stopping = rw.EarlyStopping("loss", patience=chosen_patience)
     for _ in range(epochs):
         train()
-        metrics.mean("loss", validation_losses())
+        metrics.mean("loss", validate())
         stopping.update(metrics.sync())
         if stopping.should_stop:
             break  # On every rank at once.
@@ -80,17 +80,21 @@ def uneven(group, stream, score):
     return mean
 
 
-def lockstep(group, stream, train, any_batch):
-    # [lockstep]
+def training(group, stream, train, any_batch):
+    # [training]
+    evaluation = rw.Evaluation(group)
     lockstep = rw.Lockstep(group)
     batch = next(stream, None)
     while lockstep.next(batch is not None):
         if lockstep.filler:
             train(any_batch, weight=0)
         else:
-            train(batch, weight=1)
+            rows = evaluation.batch(batch["id"])
+            rows.mean("score", train(batch, weight=1))
         batch = next(stream, None)
+    mean = evaluation.finish().metrics["score"]
     # [end]
+    return mean
 
 
 def malformed(group, metrics, prompts, responses, table, weights):
@@ -113,3 +117,14 @@ def rounding(metrics, my_losses):
     mean = metrics.sync()["loss"]  # Rounds once.
     # [end]
     return mean
+
+
+def replicas(group, mesh, mask):
+    # [replicas]
+    # Tokens differ along these two dimensions.
+    shard = rw.shard_of(mesh, "dp", "cp")
+    metrics = rw.Metrics(group, shard=shard)
+    metrics.sum("tokens", mask)
+    tokens = metrics.sync()["tokens"]
+    # [end]
+    return tokens

@@ -8,7 +8,8 @@ import type { Plugin } from "vite";
 export type Code = [text: string, colour: string][][];
 
 const suffix = "?listings";
-const region = /^( *)(?:#|\/\/) \[([\w-]+)\]\n(.*?)\n+ *(?:#|\/\/) \[end\]$/gms;
+// A region may have several names, with spaces between them.
+const region = /^( *)(?:#|\/\/) \[([\w -]+)\]\n(.*?)\n+ *(?:#|\/\/) \[end\]$/gms;
 const theme = createCssVariablesTheme({ variablePrefix: "--" });
 
 async function highlight(source: string, lang: "python" | "cpp"): Promise<Code> {
@@ -27,9 +28,10 @@ export function listings(): Plugin {
       this.addWatchFile(path);
       const regions: Record<string, Code> = {};
       const source = await readFile(path, "utf8");
-      for (const [, indent = "", name = "", body = ""] of source.matchAll(region)) {
+      for (const [, indent = "", names = "", body = ""] of source.matchAll(region)) {
         const code = body.replaceAll(new RegExp(`^${indent}`, "gm"), "");
-        regions[name] = await highlight(code, path.endsWith(".py") ? "python" : "cpp");
+        const lines = await highlight(code, path.endsWith(".py") ? "python" : "cpp");
+        for (const name of names.split(" ")) regions[name] = lines;
       }
       return { code: `export default ${JSON.stringify(regions)};`, moduleType: "js" };
     },

@@ -7,24 +7,23 @@ import { Means } from "./chapters/means.tsx";
 import { Opening } from "./chapters/opening.tsx";
 import { Order } from "./chapters/order.tsx";
 import { Playground } from "./chapters/playground.tsx";
+import { Replicas } from "./chapters/replicas.tsx";
 import { Rounding } from "./chapters/rounding.tsx";
 import { Shapes } from "./chapters/shapes.tsx";
 import { Uneven } from "./chapters/uneven.tsx";
 import { YourNumbers } from "./chapters/your-numbers.tsx";
 import "./styles/index.css";
+import { hold } from "./ui/hold.ts";
 import { LinkNotice } from "./ui/link-notice.tsx";
 
 /** Keeps the linked section in view while the figures above it fill in, until the reader takes over. */
 function holdLinkedSection(page: HTMLElement) {
   const section = document.getElementById(location.hash.slice(1));
   if (!section) return;
-  const observer = new ResizeObserver(() => {
+  hold((release) => {
     section.scrollIntoView({ behavior: "instant" });
-    if (!page.querySelector(".placeholder")) observer.disconnect();
+    if (!page.querySelector(".placeholder")) release();
   });
-  observer.observe(page);
-  for (const type of ["wheel", "pointerdown", "keydown"])
-    addEventListener(type, () => observer.disconnect(), { once: true, passive: true });
 }
 
 const page = document.getElementById("page");
@@ -42,6 +41,7 @@ if (page) {
         <Uneven />
         <Malformed />
         <Rounding />
+        <Replicas />
         <Playground />
         <YourNumbers />
       </main>

@@ -25,8 +25,9 @@ test("every chapter answers its controls", async ({ page }) => {
     await expect(section.find(".result .plain")).toHaveText(
       Array.from({ length: 109 }, (_, id) => String(id)),
     );
-    await section.follow("one sample fewer");
+    await section.follow("a dataset that divides evenly");
     await section.shows("53.5", "53.5", "53.5");
+    await expect(section.find(".filler")).toHaveCount(0);
   });
 
   await test.step("order", async () => {
@@ -48,6 +49,7 @@ test("every chapter answers its controls", async ({ page }) => {
   await test.step("shapes", async () => {
     const section = new Section(page, "shapes");
     await expect(section.score("Usual recipe")).toContainText(/Undefined.*may hang/);
+    await expect(section.find(".costs")).toContainText(/25,760 bytes.*padded to the size of/);
     await section.pick("To the maximum");
     // 3 ranks of 6 rows of 1,024 tokens of 8 bytes.
     await expect(section.score("Usual recipe")).toContainText(/right.*147,456 bytes/);
@@ -75,6 +77,8 @@ test("every chapter answers its controls", async ({ page }) => {
   await test.step("a malformed step", async () => {
     const section = new Section(page, "malformed");
     await expect(section.score("rankwise")).toContainText("(expected length 3, got 2) on rank 1");
+    await section.pick("Device");
+    await expect(section.score("Usual recipe")).toContainText(/others get no cause.*Rank 1 raised/);
     await section.pick("Stride");
     await section.shows("2.5", "1.5", "2.5");
   });
@@ -90,11 +94,15 @@ test("every chapter answers its controls", async ({ page }) => {
     expect(await distinct(0)).toBeGreaterThan(1);
   });
 
-  await test.step("the code, in both languages", async () => {
-    const everyListing = Array<RegExp>(16);
-    await expect(page.locator(".listing pre")).toHaveText(everyListing.fill(/^[^;]{40,}$/));
-    await new Section(page, "order").pick("C++");
-    await expect(page.locator(".listing pre")).toHaveText(everyListing.fill(/\);/));
+  await test.step("replicas", async () => {
+    const section = new Section(page, "replicas");
+    await section.shows("22", "44", "22");
+    await expect(section.find(".shard .repeated")).toHaveCount(22);
+    await section.follow("only the data-parallel group");
+    await section.shows("22", "12", "22");
+    await expect(section.find(".shard .lost")).toHaveText("6 7 8 9 10 11 18 19 20 21".split(" "));
+    await section.follow("one copy of each slice");
+    await section.shows("22", "22", "22");
   });
 });
 
@@ -109,4 +117,21 @@ test("a typed comma marks the decimals of a fraction and the thousands of a coun
   await expect(section.box("Rank 0’s tokens")).toHaveValue("1500");
   await section.type("Rank 0’s tokens", "0,005");
   await expect(section.root.getByRole("alert")).toHaveText("Give a whole number from 1 to 2,000.");
+});
+
+test("a link in the text keeps the reader's sizes, and drops a refused number", async ({
+  page,
+}) => {
+  await open(page, "?last-batch.samples=7&last-batch.batch=2#last-batch");
+  const section = new Section(page, "last-batch");
+  await section.type("Samples", 999);
+  await section.follow("PyTorch’s sampler");
+  await section.shows("3", "2.4444", "3");
+  await expect(section.box("Samples")).toHaveValue("7");
+  await expect(section.find(".try").last()).toHaveAttribute(
+    "href",
+    /samples=6&last-batch.batch=2&last-batch.sampler=torch#last-batch$/,
+  );
+  await section.follow("Accelerate’s");
+  await expect(section.root.getByRole("alert")).toHaveCount(0);
 });

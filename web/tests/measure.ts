@@ -55,6 +55,7 @@ test("milliseconds for a control to answer, at the default size", async ({ page 
     agreement: ["Patience", 2],
     uneven: ["Rank 0’s batches", 4],
     rounding: ["Random seed", 1],
+    replicas: ["Tensor-parallel", 3],
     playground: ["Samples", 110],
     "your-numbers": ["Batch size", 13],
   } as const;

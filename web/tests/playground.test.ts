@@ -78,10 +78,12 @@ test("a pasted column is read as text, and stays on the page", async ({ page }) 
   const requests: string[] = [];
   page.context().on("request", (request) => requests.push(request.url()));
 
+  await expect(column).toHaveAccessibleDescription(/made-up example/);
   await column.fill("<img src=x>\r\n\r\nTRUE\r\n50%\r\n0,25\r\n\r\nFALSE\r\n0,75\r\n");
   await expect(section.root.getByRole("status")).toHaveText(
-    "Read 5 rows under the header “<img src=x>”. Their mean is 0.5.",
+    /^Read 5 rows under the header “<img src=x>”. Their mean is 0.5.The comma .* “0,25” is 0.25/,
   );
+  await expect(column).toHaveAccessibleDescription("");
   // 36 slots hold the column seven times and its first score once more: 18.5 / 36.
   await expect(section.root.getByRole("row", { name: "Gather every step" })).toContainText(
     "0.51389",
@@ -127,4 +129,73 @@ test("the heat map says why a square could not run", async ({ page }) => {
   await expect(section.root.getByRole("alert")).toContainText('"ranks" is 65');
   await expect(section.button("64 ranks, batch 1: could not run")).toBeVisible();
   await expect(section.button("2 ranks, batch 4: 52.58, off by −2.6%")).toBeVisible();
+});
+
+test("a late tick undoes no click, and the playhead stays when the other run is shown", async ({
+  page,
+}) => {
+  await open(page, "#playground");
+  const section = new Section(page, "playground");
+  const time = section.root.getByRole("slider", { name: "Time" });
+  // Each tick's timer now waits for the test, and cannot be cleared.
+  const ticks = await page.evaluateHandle(() => {
+    const pending: (() => void)[] = [];
+    const real = setTimeout;
+    Object.assign(window, {
+      setTimeout: (run: () => void, ms: number) =>
+        ms === 130 ? -pending.push(run) : real(run, ms),
+    });
+    return pending;
+  });
+  for (const click of ["Pause", "Rewind"]) {
+    await section.button("Play").click();
+    await expect.poll(() => ticks.evaluate((pending) => pending.length)).toBe(1);
+    await section.button(click).click();
+    await ticks.evaluate((pending) => pending.pop()?.());
+    expect(await time.inputValue()).toBe("0");
+  }
+  await time.fill("9");
+  await section.pick("rankwise");
+  await expect(section.find(".span.exchange").first()).toHaveAttribute("title", "finish");
+  await expect(time).toHaveValue("9");
+});
+
+test("on a phone the heat map holds still, and it and the timelines can be read", async ({
+  page,
+}) => {
+  await page.setViewportSize({ width: 375, height: 800 });
+  await open(page, "?playground.recipe=for-metrics-once&playground.fault=stall#playground");
+  const section = new Section(page, "playground");
+  await expect(section.find(".heat-map caption")).toContainText("leave the fault out");
+  const square = section.root.getByRole("button", { name: /^8 ranks, batch 2:/ });
+  await square.scrollIntoViewIfNeeded();
+  const before = await square.boundingBox();
+  await square.click();
+  await expect(section.find(".track")).toHaveCount(8);
+  await expect
+    .poll(async () => Math.abs(((await square.boundingBox())?.y ?? NaN) - (before?.y ?? NaN)))
+    .toBeLessThan(2);
+
+  const unreadable = await page
+    .locator(".heat-map button, :is(#agreement, #uneven, #malformed) .span > span")
+    .evaluateAll((all) =>
+      all
+        .filter(
+          (each) =>
+            each.clientWidth === 0 ||
+            each.scrollWidth > each.clientWidth + 1 ||
+            each.scrollHeight > each.clientHeight + 1,
+        )
+        .map((each) => each.textContent),
+    );
+  expect(unreadable).toEqual([]);
+});
+
+test("a sample that is folded away does not read as lost", async ({ page }) => {
+  await open(page, "?playground.samples=200&playground.batch=2&playground.recipe=sync-dist");
+  const section = new Section(page, "playground");
+  await section.find('.dataset [data-id="50"]').hover();
+  await expect(section.root.getByRole("status")).toHaveText(
+    "Sample 50: in the result, among the rows that are folded away.",
+  );
 });

@@ -58,7 +58,10 @@ export function Agreement() {
         Printing belongs to one rank, and knowing to all. rankwise matches values by name and gives
         every rank the same report, so they all decide alike.
       </p>
-      <Listings usual={stopping ? "early-stop" : "names"} />
+      <Listings
+        usual={stopping ? "early-stop" : "names"}
+        chosen={{ patience: settings.patience }}
+      />
     </Chapter>
   );
 }

@@ -7,9 +7,9 @@ export function Closing() {
       <p>
         The rankwise side is the library’s own C++ core and simulator, compiled to WebAssembly. The
         usual recipes are small programs on the same simulator, with collectives that check nothing.
-        They follow PyTorch 2.13 on Gloo, Accelerate 1.13 and Transformers 5.17, and the project’s
-        tests check the gathers and Trainer’s loss against those libraries. What the page says of
-        NCCL comes from its documentation.
+        They follow PyTorch 2.13 on Gloo, Accelerate 1.13, Transformers 5.17 and Lightning 2.6, and
+        the project’s tests check the gathers, Trainer’s loss and <code>sync_dist</code> against
+        those libraries. What the page says of NCCL comes from its documentation.
       </p>
       <p>
         Those libraries get much of this right. Accelerate’s <code>gather_for_metrics</code>, called

@@ -9,11 +9,10 @@ import { plainPass } from "./plain-pass.ts";
 const section = "last-batch";
 
 export function LastBatch() {
-  const live = usePass({
-    ...plainPass,
-    ...useSettings(section),
-    recipe: "gather-each-step",
-  });
+  const settings = useSettings(section);
+  const live = usePass({ ...plainPass, ...settings, recipe: "gather-each-step" });
+  const step = settings.batch * settings.ranks;
+  const evenSize = Math.max(settings.samples - (settings.samples % step), step);
   return (
     <Chapter id={section}>
       <p>
@@ -31,10 +30,11 @@ export function LastBatch() {
           Accelerate’s
         </Try>{" "}
         pads until every batch is full, which can take far more. With{" "}
-        <Try section={section} values={{ samples: 108 }}>
-          one sample fewer
+        <Try section={section} values={{ samples: evenSize }}>
+          a dataset that divides evenly
         </Try>{" "}
-        the fault vanishes, and that is how it gets past a test.
+        there is no filler and the mean is right, which is how the fault gets past a test. PyTorch’s
+        sampler still leaves the rows out of order, as the next chapter shows.
       </p>
       <Figure
         live={live}
@@ -47,7 +47,11 @@ export function LastBatch() {
         The cure is to know which sample each row is. rankwise takes the ids, or the sampler’s
         arithmetic, and counts every sample once.
       </p>
-      <Listings usual="last-batch" />
+      <Listings
+        usual={`last-batch-${settings.sampler}`}
+        rankwise="last-batch"
+        chosen={{ batch: settings.batch }}
+      />
     </Chapter>
   );
 }

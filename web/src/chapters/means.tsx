@@ -43,7 +43,8 @@ function Tank({ title, weighing, answer }: { title: string; weighing: Weighing; 
 }
 
 export function Means() {
-  const live = useLesson("means", useSettings(section));
+  const settings = useSettings(section);
+  const live = useLesson("means", settings);
   return (
     <Chapter id={section}>
       <p>
@@ -59,7 +60,10 @@ export function Means() {
       </p>
       <p>
         That is right only if the ranks hold{" "}
-        <Try section={section} values={{ "tokens-0": 1000 }}>
+        <Try
+          section={section}
+          values={{ recipe: "mean-of-means", "tokens-0": settings["tokens-1"] }}
+        >
           equally many tokens
         </Try>
         , and with text they hardly ever do. The same slip returns over time, when a logger averages
@@ -86,7 +90,7 @@ export function Means() {
         )}
       </Figure>
       <p>Means do not merge. Sums and counts do, so send those and divide last.</p>
-      <Listings usual="means" />
+      <Listings usual={settings.recipe} rankwise="means" />
     </Chapter>
   );
 }

@@ -3,6 +3,7 @@ import { useSweep } from "../engine/hooks.ts";
 import { chapters, workshops } from "../ui/chapter.tsx";
 import { verdicts } from "../ui/scoreboard.tsx";
 import { plainPass } from "./plain-pass.ts";
+import { Symptoms } from "./symptoms.tsx";
 
 const worldSizes = [1, 2, 3, 4, 6];
 const rows: [title: string, Recipe][] = [
@@ -68,11 +69,12 @@ export function Opening() {
         lines that put the pieces back together.
       </p>
       <Teaser />
+      <Symptoms />
       <p>
         A data-parallel job runs one process for each GPU, called a <dfn>rank</dfn>. A{" "}
         <dfn>sampler</dfn> deals the dataset out to the ranks. To get one number back, they all make
         a <dfn>collective</dfn> call: <code>all_gather</code> lays their tensors end to end, and{" "}
-        <code>all_reduce</code> adds them up. Collectives check next to nothing, and here are eight
+        <code>all_reduce</code> adds them up. Collectives check next to nothing, and here are nine
         ways in which that goes wrong.
       </p>
       <p>

@@ -51,7 +51,8 @@ export function Order() {
       </Figure>
       <p>rankwise never cuts by a count. It puts each row where its id says.</p>
       <Listings
-        usual={settings.recipe === "for-metrics-once" ? "cut-once" : "order"}
+        usual={settings.recipe}
+        sound={settings.recipe === "for-metrics"}
         rankwise="order"
       />
     </Chapter>

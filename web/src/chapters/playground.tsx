@@ -49,19 +49,34 @@ export function Playground() {
     <Chapter id={section}>
       <p>
         Set up your own job. See how{" "}
-        <Try section={section} values={{ recipe: "trainer-loss" }}>
+        <Try section={section} values={{ recipe: "trainer-loss", fault: "none" }}>
           filler gets into Trainer’s eval loss
         </Try>{" "}
-        although the rows are cut correctly, what{" "}
+        although the rows are cut correctly, how{" "}
+        <Try section={section} values={{ recipe: "sync-dist", sampler: "torch", fault: "none" }}>
+          Lightning’s <code>sync_dist</code>
+        </Try>{" "}
+        counts it too, what{" "}
         <Try section={section} values={{ fault: "stall" }}>
           a stalled rank
         </Try>{" "}
         does to the others, or how much is left of the error with{" "}
-        <Try section={section} values={{ samples: 100_000, ranks: 64, scores: "loss" }}>
+        <Try
+          section={section}
+          values={{ samples: 100_000, ranks: 64, scores: "loss", fault: "none" }}
+        >
           100,000 realistic scores on 64 ranks
         </Try>
         . For a plain mean there is a sound recipe too:{" "}
-        <Try section={section} values={{ recipe: "sum-and-count", sampler: "unpadded" }}>
+        <Try
+          section={section}
+          values={{
+            recipe: "sum-and-count",
+            sampler: "unpadded",
+            "drop-last": false,
+            fault: "none",
+          }}
+        >
           a sum and a count over unpadded shards
         </Try>
         . With <code>drop_last</code>, rankwise runs with <code>allow_missing=True</code>, since a
@@ -81,6 +96,14 @@ export function Playground() {
                 <Control section={section} name="sampler" />
               )}
               <Control section={section} name="scores" />
+              {recipe === "sync-dist" && (
+                <p class="aside">
+                  {sampler === "accelerate" &&
+                    "Lightning has PyTorch’s sampler in place of Accelerate’s. "}
+                  It averages the ranks’ counts as integers, so unequal shards give a wrong mean
+                  even without filler.
+                </p>
+              )}
             </div>
             <Controls
               section={section}
@@ -95,7 +118,11 @@ export function Playground() {
             <PassFigure section={section} lesson={lesson} withTimeline>
               <FaultControls lesson={lesson} />
             </PassFigure>
-            <HeatMap pass={pass} onPick={(picked) => update(section, picked)} />
+            <HeatMap
+              pass={pass}
+              faulty={settings.fault !== "none"}
+              onPick={(picked) => update(section, picked)}
+            />
           </>
         )}
       </Figure>

@@ -60,6 +60,7 @@ function Drift(props: Pick<RoundingLesson, "rows"> & { title: string; of: "usual
 }
 
 export function Rounding() {
+  const settings = useSettings(section);
   return (
     <Chapter id={section}>
       <p>
@@ -76,7 +77,7 @@ export function Rounding() {
         pushes the wobble further to the right, and does not end it.
       </p>
       <Figure
-        live={useLesson("rounding", useSettings(section))}
+        live={useLesson("rounding", settings)}
         controls={<Controls section={section} names={["dtype", "samples", "seed"]} />}
         caption="Marked digits differ from the exact mean, rounded to the same type. “Off by” counts units in the last place. The simulator adds the ranks in order; a real backend picks an order of its own."
       >
@@ -95,7 +96,11 @@ export function Rounding() {
         rounds once at the end. That makes the reduction exact, not the model: outputs that vary
         with the shape of a batch still vary.
       </p>
-      <Listings usual="rounding" />
+      <Listings
+        usual={settings.dtype}
+        rankwise="rounding"
+        chosen={{ dtype: `torch.${settings.dtype}` }}
+      />
     </Chapter>
   );
 }

@@ -42,7 +42,8 @@ function Blocks({ blocks }: Pick<ShapesLesson, "blocks">) {
   );
 }
 
-function Costs({ costs }: Pick<ShapesLesson, "costs">) {
+function Costs({ blocks, costs }: Pick<ShapesLesson, "blocks" | "costs">) {
+  const tokens = blocks.flatMap(({ lengths }) => lengths).reduce((sum, length) => sum + length, 0);
   const largest = Math.max(...costs.map(({ bytes }) => bytes));
   return (
     <div class="costs">
@@ -59,12 +60,17 @@ function Costs({ costs }: Pick<ShapesLesson, "costs">) {
           </div>
         ))}
       </dl>
+      <p class="detail">
+        The tokens alone are {(8 * tokens).toLocaleString("en")} bytes. Ragged rows take more, since
+        every rank’s message has a header and is padded to the size of the largest.
+      </p>
     </div>
   );
 }
 
 export function Shapes() {
-  const live = useLesson("shapes", useSettings(section));
+  const settings = useSettings(section);
+  const live = useLesson("shapes", settings);
   return (
     <Chapter id={section}>
       <p>
@@ -98,16 +104,21 @@ export function Shapes() {
             <Scoreboard comparison={comparison} of="Tokens seen" />
             <div class="stage pair">
               <Blocks blocks={blocks} />
-              <Costs costs={costs} />
+              <Costs blocks={blocks} costs={costs} />
             </div>
           </>
         )}
       </Figure>
       <p>
         A count needs no tokens to travel. When you do want the rows, rankwise agrees on sizes first
-        and sends them ragged.
+        and sends them ragged: it pads each rank’s message, and no row.
       </p>
-      <Listings usual="shapes" />
+      <Listings
+        usual={`pad-${settings.padding}`}
+        rankwise="shapes"
+        chosen={{ length: settings["max-length"] }}
+        sound={settings.padding !== "none"}
+      />
     </Chapter>
   );
 }

@@ -46,7 +46,7 @@ export function Uneven() {
         Recording in rankwise is local, so the number of steps does not matter. For training,{" "}
         <code>Lockstep</code> asks before each step whether any rank still has a batch.
       </p>
-      <Listings usual="uneven" rankwise={settings.training ? "lockstep" : "uneven"} />
+      <Listings usual={settings.training ? "training" : "uneven"} />
     </Chapter>
   );
 }

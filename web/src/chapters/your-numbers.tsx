@@ -18,15 +18,22 @@ const example = [
   ),
 ].join("\n");
 
-function Reports({ headers, truth, trials }: ColumnLesson) {
+function Reports({ headers, guesses, truth, trials }: ColumnLesson) {
   const rows = Object.entries({ ...recipes, rankwise: "rankwise" }) as [Recipe, string][];
   return (
     <div class="stage">
-      <p class="reading-note" role="status">
-        Read {truth.detail}
-        {headers.length > 0 && ` under the header “${headers.join(" / ")}”`}. Their mean is{" "}
-        <strong>{truth.headline}</strong>.
-      </p>
+      <div class="reading-note" role="status">
+        <p>
+          Read {truth.detail}
+          {headers.length > 0 && ` under the header “${headers.join(" / ")}”`}. Their mean is{" "}
+          <strong>{truth.headline}</strong>.
+        </p>
+        {guesses.map((guess) => (
+          <p key={guess} class="guess">
+            {guess}
+          </p>
+        ))}
+      </div>
       <table class="reports">
         <thead>
           <tr>
@@ -80,10 +87,16 @@ export function YourNumbers() {
               <label for={id}>Scores, one on each line</label>
               <textarea
                 id={id}
+                aria-describedby={text === example ? `${id}-example` : undefined}
                 spellcheck={false}
                 value={text}
                 onInput={(event) => setText(event.currentTarget.value)}
               />
+              {text === example && (
+                <p id={`${id}-example`} class="aside">
+                  This is a made-up example. Paste your own column over it.
+                </p>
+              )}
             </div>
             <Controls
               section={section}
@@ -91,7 +104,7 @@ export function YourNumbers() {
             />
           </div>
         }
-        caption="Up to 100,000 scores. A header, blank lines, decimal commas, percentages, TRUE and FALSE are all fine. Trainer and gather_for_metrics always use Accelerate’s sampler."
+        caption="Up to 100,000 scores. A header, blank lines, decimal commas, percentages, TRUE and FALSE are all fine. Trainer and gather_for_metrics always use Accelerate’s sampler, and Lightning has PyTorch’s in its place."
       >
         {(lesson) => <Reports {...lesson} />}
       </Figure>

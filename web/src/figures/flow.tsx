@@ -79,14 +79,16 @@ function storyOf({ dataset, shards, result }: Flow, id: number): string {
   const marked = (words: string, { mark }: Cell) =>
     mark === "plain" ? words : `${words} (${mark})`;
   const copies = ({ cells }: Strip) => cells.filter((cell) => cell.id === id);
-  const places = [
-    ...shards.flatMap(({ rank, steps }) =>
-      steps.flatMap(({ batch }) => copies(batch).map((cell) => marked(`on rank ${rank}`, cell))),
-    ),
-    ...copies(result).map((cell) => marked("in the result", cell)),
-    ...copies(dataset).flatMap(({ mark }) => (mark === "lost" ? ["lost"] : [])),
-  ];
-  return `Sample ${id}: ${[...new Set(places)].join(", ") || "in no batch that is drawn"}.`;
+  const dealt = shards.flatMap(({ rank, steps }) =>
+    steps.flatMap(({ batch }) => copies(batch).map((cell) => marked(`on rank ${rank}`, cell))),
+  );
+  const gathered = copies(result).map((cell) => marked("in the result", cell));
+  const places = [...dealt, ...gathered];
+  if (copies(dataset).some(({ mark }) => mark === "lost")) places.push("lost");
+  else if (gathered.length === 0 && result.skipped + result.cells.length > 0)
+    places.push("in the result, among the rows that are folded away");
+  else if (gathered.length === 0) places.push("the run has no result");
+  return `Sample ${id}: ${[...new Set(places)].join(", ")}.`;
 }
 
 function FlowKey({ flow }: { flow: Flow }) {

@@ -1,6 +1,7 @@
 import type { Pass, Response, Trial } from "#lessons";
 import { useState } from "preact/hooks";
 import { useSweep } from "../engine/hooks.ts";
+import { holdInPlace } from "../ui/hold.ts";
 import { verdicts } from "../ui/scoreboard.tsx";
 
 const worldSizes = [1, 2, 3, 4, 5, 6, 7, 8, 16, 32, 64];
@@ -20,6 +21,11 @@ function inWords(response: Response<"trial">) {
   return `${answer.headline}, ${error ? `off by ${error}` : verdicts[answer.verdict].words}`;
 }
 
+/** Short enough for a square on a phone. The square's name has the error in full. */
+function inBrief({ error, severity }: Trial) {
+  return severity === 1 ? "<0.1%" : error.replace(/(\d\d)\.\d+%/, "$1%");
+}
+
 function shadeOf(trial: Trial | undefined) {
   if (!trial) return "";
   const broken = ["hang", "undefined", "error", "nothing"].includes(trial.answer.verdict);
@@ -29,9 +35,11 @@ function shadeOf(trial: Trial | undefined) {
 /** The recipe's error for each world size and batch size. */
 export function HeatMap(props: {
   pass: Pass;
+  /** Whether the reader has set a fault, which these runs leave out. */
+  faulty: boolean;
   onPick: (picked: Pick<Pass, "ranks" | "batch">) => void;
 }) {
-  const { pass, onPick } = props;
+  const { pass, faulty, onPick } = props;
   const { rows: responses, fresh } = useSweep(
     worldSizes.map((ranks) => batchSizes.map((batch) => ({ ...pass, ranks, batch }))),
   );
@@ -53,6 +61,7 @@ export function HeatMap(props: {
       <table role="grid" onKeyDown={move}>
         <caption class="title">
           The recipe’s error, by ranks (down) and batch size (across). Pick a square to load it.
+          {faulty && " These runs leave the fault out."}
         </caption>
         <thead>
           <tr>
@@ -82,11 +91,14 @@ export function HeatMap(props: {
                       aria-pressed={ranks === pass.ranks && batch === pass.batch}
                       tabIndex={row === focus.row && column === focus.column ? 0 : -1}
                       onFocus={() => setFocus({ row, column })}
-                      onClick={() => onPick({ ranks, batch })}
+                      onClick={({ currentTarget }) => {
+                        holdInPlace(currentTarget.closest("tbody") ?? currentTarget);
+                        onPick({ ranks, batch });
+                      }}
                     >
                       {trial &&
                         (trial.error ? (
-                          <span>{trial.error}</span>
+                          <span>{inBrief(trial)}</span>
                         ) : (
                           verdicts[trial.answer.verdict].sign
                         ))}
@@ -110,7 +122,9 @@ export function HeatMap(props: {
           </li>
         ))}
         <li>{verdicts.misordered.sign} right number, wrong rows</li>
-        <li>{verdicts.rounded.sign} last digits differ</li>
+        <li>
+          {verdicts.rounded.sign} {verdicts.rounded.words}
+        </li>
         <li>
           <span class="swatch broken" /> {verdicts.hang.sign} hangs, {verdicts.undefined.sign}{" "}
           undefined, {verdicts.nothing.sign} no number

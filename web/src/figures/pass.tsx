@@ -26,7 +26,7 @@ export function PassFigure(props: {
   const { section, lesson, withTimeline, children } = props;
   const { show } = useSettings(section);
   const { timeline } = lesson.comparison[show];
-  const playback = usePlayback([timeline], timeline);
+  const playback = usePlayback([timeline], lesson);
   const { tick, end } = playback;
   // Hundreds of cells are too many to go over again while the next result is on its way.
   const flow = useMemo(

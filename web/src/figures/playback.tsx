@@ -12,19 +12,23 @@ export interface Playback {
   go: (tick: number, playing?: boolean) => void;
 }
 
-/** A playhead over some timelines. It rests at the end, and returns there when they change. */
+/** A playhead over some timelines. It rests at the end, and returns there with a new `run`. */
 export function usePlayback(timelines: Timeline[], run: object): Playback {
   const stops = timelines.flatMap(({ moments }) => moments.map(({ tick }) => tick));
   const end = Math.max(...stops);
-  const [head, setHead] = useState({ run, tick: end, playing: false });
+  // At the end its tick is infinite, so that it is at the end of a longer timeline too.
+  const [head, setHead] = useState({ run, tick: Infinity, playing: false });
   const tick = head.run === run ? Math.min(head.tick, end) : end;
   const playing = head.run === run && head.playing && tick < end;
   useEffect(() => {
     if (!playing) return undefined;
-    const timer = setTimeout(() => setHead({ run, tick: tick + 1, playing }), tickMs);
+    const next = { run, tick: tick + 1 < end ? tick + 1 : Infinity, playing };
+    // A click may have moved the head since, and this timer is cleared only after the next frame.
+    const timer = setTimeout(() => setHead((now) => (now === head ? next : now)), tickMs);
     return () => clearTimeout(timer);
-  }, [playing, run, tick]);
-  const go = (to: number, play = false) => setHead({ run, tick: to, playing: play });
+  }, [playing, run, tick, end, head]);
+  const go = (to: number, play = false) =>
+    setHead({ run, tick: to < end ? to : Infinity, playing: play });
   return { tick, end, playing, stops, go };
 }
 

@@ -12,6 +12,7 @@ export const recipes = {
   "rank-0": "Rank 0’s own mean",
   "mean-of-means": "Mean of batch means",
   "sum-and-count": "All-reduce sum and count",
+  "sync-dist": "Lightning’s sync_dist",
 };
 
 const paddingSamplers = { torch: "PyTorch", accelerate: "Accelerate" };
@@ -92,6 +93,16 @@ export const schema = {
     samples: number("Samples", 10_000, [8, 100_000], { logarithmic: true }),
     seed,
   },
+  replicas: {
+    recipe: choice("Add up", "all-ranks", {
+      "all-ranks": "All ranks",
+      "data-ranks": "Data group",
+      "one-copy": "One copy of each",
+    }),
+    data: number("Data-parallel", 2, [1, 4]),
+    tensor: number("Tensor-parallel", 2, [1, 4]),
+    context: number("Context-parallel", 2, [1, 4]),
+  },
   playground: {
     ...loading,
     samples: number("Samples", 109, [1, 100_000], { logarithmic: true }),
@@ -106,7 +117,15 @@ export const schema = {
     ...loading,
     decimal: choice("Decimal mark", "detect", { detect: "Detect", point: "Point", comma: "Comma" }),
   },
-  code: { language: choice("Language", "python", { python: "Python", cpp: "C++" }) },
+  code: {
+    language: choice("Language", "python", { python: "Python", cpp: "C++" }),
+    trainer: choice("Your trainer", "pytorch", {
+      pytorch: "PyTorch",
+      accelerate: "Accelerate",
+      trainer: "Trainer",
+      lightning: "Lightning",
+    }),
+  },
 };
 
 type Schema = typeof schema;

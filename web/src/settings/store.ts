@@ -62,7 +62,13 @@ export function update<S extends Section>(section: S, values: Partial<Values<S>>
   publish({ changes, problems: [], linked: new Set() });
 }
 
-export function initialValues<S extends Section>(section: S): Values<S> {
+/** A link to the section as it would be with these values. */
+export function linkTo<S extends Section>(section: S, values: Partial<Values<S>>): string {
+  const own = [...withValues(section, values)].filter(([key]) => key.startsWith(`${section}.`));
+  return addressOf(new Map(own), `#${section}`);
+}
+
+function initialValues<S extends Section>(section: S): Values<S> {
   const entries = Object.entries<Field>(schema[section]);
   return Object.fromEntries(entries.map(([name, field]) => [name, field.initial])) as Values<S>;
 }

@@ -9,6 +9,7 @@ export const chapters = {
   uneven: "Uneven steps",
   malformed: "A malformed step",
   rounding: "The last digits",
+  replicas: "Replicas",
 };
 
 export const workshops = { playground: "Playground", "your-numbers": "Your own numbers" };

@@ -2,7 +2,7 @@ import type { ComponentChildren } from "preact";
 import type { Value } from "../settings/fields.ts";
 import { fields } from "../settings/link.ts";
 import type { Section, Values } from "../settings/schema.ts";
-import { initialValues, update, useSettings } from "../settings/store.ts";
+import { linkTo, update, useSettings } from "../settings/store.ts";
 import { ChoiceInput, FlagInput, NumberInput } from "./inputs.tsx";
 
 type Name<S extends Section> = keyof Values<S> & string;
@@ -14,7 +14,8 @@ export function Control<S extends Section>(props: {
   max?: number;
 }) {
   const { section, name, max } = props;
-  const value = useSettings(section)[name];
+  const settings = useSettings(section);
+  const value = settings[name];
   const field = fields.get(`${section}.${name}`);
   const onChange = (next: Value) => update(section, { [name]: next } as Partial<Values<S>>);
   switch (field?.kind) {
@@ -23,6 +24,7 @@ export function Control<S extends Section>(props: {
         <NumberInput
           field={{ ...field, max: max ?? field.max }}
           value={value as number}
+          settings={JSON.stringify(settings)}
           onChange={onChange}
         />
       );
@@ -45,24 +47,23 @@ export function Controls<S extends Section>({ section, names }: { section: S; na
   );
 }
 
-/** Words in the text that load a setting into the section's figure. */
+/** Words in the text that load a setting into the section's figure, and keep the others. */
 export function Try<S extends Section>(props: {
   section: S;
   values: Partial<Values<S>>;
   children: ComponentChildren;
 }) {
   const { section, values, children } = props;
-  const query = Object.entries(values).map(
-    ([name, value]) => `${section}.${name}=${String(value)}`,
-  );
+  // The link's address has the other settings too, so it must follow them.
+  useSettings(section);
   const load = (event: MouseEvent) => {
     if (event.ctrlKey || event.metaKey || event.shiftKey) return;
     event.preventDefault();
-    update(section, { ...initialValues(section), ...values });
+    update(section, values);
     document.querySelector(`#${section} .scoreboard`)?.scrollIntoView({ block: "nearest" });
   };
   return (
-    <a class="try" href={`?${query.join("&")}#${section}`} onClick={load}>
+    <a class="try" href={linkTo(section, values)} onClick={load}>
       {children}
     </a>
   );

@@ -34,11 +34,18 @@ function plainly({ whole }: NumberField, typed: string): string {
   return /^[1-9]\d{0,2}([,\s]\d{3})+$/.test(typed) ? typed.replace(/\D/g, "") : typed;
 }
 
-export function NumberInput({ field, value, onChange }: Props<NumberField, number>) {
+export function NumberInput(
+  props: Props<NumberField, number> & {
+    /** All of the figure's settings, as text. */
+    settings: string;
+  },
+) {
+  const { field, value, onChange, settings } = props;
   const id = useId();
-  // What is being typed, for as long as the setting has not changed in some other way.
-  const [draft, setDraft] = useState<{ text: string; over: number; refused: boolean }>();
-  const typed = draft?.over === value ? draft : undefined;
+  // What is being typed, for as long as the settings have not changed in some other way.
+  const [draft, setDraft] = useState<{ text: string; over: string; refused: boolean }>();
+  const typed = draft?.over === settings ? draft : undefined;
+  if (draft && !typed) setDraft(undefined);
   // The stops must hold still while the slider moves along them.
   const [anchor, setAnchor] = useState(value);
   const stops = stopsOf(field, anchor);
@@ -46,7 +53,7 @@ export function NumberInput({ field, value, onChange }: Props<NumberField, numbe
 
   const commit = (text: string) => {
     const parsed = parse(field, plainly(field, text.trim()));
-    setDraft(typeof parsed === "number" ? undefined : { text, over: value, refused: true });
+    setDraft(typeof parsed === "number" ? undefined : { text, over: settings, refused: true });
     if (typeof parsed === "number") onChange(parsed);
   };
   return (
@@ -63,7 +70,7 @@ export function NumberInput({ field, value, onChange }: Props<NumberField, numbe
         aria-invalid={typed?.refused}
         aria-describedby={typed?.refused ? `${id}-problem` : undefined}
         onInput={(event) =>
-          setDraft({ text: event.currentTarget.value, over: value, refused: false })
+          setDraft({ text: event.currentTarget.value, over: settings, refused: false })
         }
         onChange={(event) => commit(event.currentTarget.value)}
       />

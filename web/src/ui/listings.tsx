@@ -5,44 +5,41 @@ import rankwisePython from "../../listings/with_rankwise.py?listings";
 import type { Code } from "../../plugins/listings.ts";
 import { useSettings } from "../settings/store.ts";
 import { Control } from "./controls.tsx";
+import { Listing } from "./listing.tsx";
 
 const sources = {
   python: { usual: usualPython, rankwise: rankwisePython },
   cpp: { usual: usualCpp, rankwise: rankwiseCpp },
 };
 
-function Listing({ title, tone, code }: { title: string; tone: string; code: Code | undefined }) {
-  return (
-    <div class={`listing ${tone}`}>
-      <p class="title">{title}</p>
-      <pre>
-        {code?.map((line) => (
-          // A line that wraps hangs below its own indentation.
-          <code
-            style={{
-              "--indent": line
-                .map(([text]) => text)
-                .join("")
-                .search(/\S|$/),
-            }}
-          >
-            {line.map(([text, colour]) => (colour ? <span class={colour}>{text}</span> : text))}
-            {"\n"}
-          </code>
-        ))}
-      </pre>
-    </div>
-  );
+/** What a listing calls `chosen_patience` is shown as the value of `patience` here. */
+type Chosen = Record<string, string | number>;
+
+function fillIn(code: Code | undefined, chosen: Chosen): Code | undefined {
+  const fill = (text: string) =>
+    text.replace(/\bchosen_(\w+)/g, (word, name: string) => String(chosen[name] ?? word));
+  return code?.map((line) => line.map(([text, colour]) => [fill(text), colour]));
 }
 
-/** The wrong and the right code, by the names of their regions in ../../listings. */
-export function Listings({ usual, rankwise = usual }: { usual: string; rankwise?: string }) {
+/** The code of a figure's two runs, by the names of their regions in ../../listings. */
+export function Listings(props: {
+  usual: string;
+  rankwise?: string;
+  chosen?: Chosen;
+  /** Whether the usual recipe is safe to copy. */
+  sound?: boolean;
+}) {
+  const { usual, rankwise = usual, chosen = {}, sound } = props;
   const source = sources[useSettings("code").language];
   return (
     <div class="listings">
       <Control section="code" name="language" />
-      <Listing title="Usual recipe" tone="bad" code={source.usual[usual]} />
-      <Listing title="With rankwise" tone="good" code={source.rankwise[rankwise]} />
+      <Listing
+        title={sound ? "Usual recipe, sound" : "Usual recipe, flawed"}
+        tone={sound ? "good" : "bad"}
+        code={fillIn(source.usual[usual], chosen)}
+      />
+      <Listing title="With rankwise" tone="good" code={fillIn(source.rankwise[rankwise], chosen)} />
     </div>
   );
 }

@@ -4,7 +4,7 @@ type Tone = "good" | "fair" | "bad";
 
 export const verdicts: Record<Verdict, { sign: string; words: string; tone: Tone }> = {
   right: { sign: "✓", words: "right", tone: "good" },
-  rounded: { sign: "≈", words: "last digits differ", tone: "fair" },
+  rounded: { sign: "≈", words: "rounding error", tone: "fair" },
   misordered: { sign: "⇄", words: "wrong rows", tone: "bad" },
   incomplete: { sign: "!", words: "incomplete, and says so", tone: "fair" },
   wrong: { sign: "✕", words: "silently wrong", tone: "bad" },
