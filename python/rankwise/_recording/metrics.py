@@ -24,6 +24,10 @@ class Report(dict[str, float]):
     `json` insist on one; copies and pickles of it can be changed.
     """
 
+    def __new__(cls, core: Any) -> Any:
+        # Lightning and Accelerate change a dict's values by calling its type on the new ones.
+        return super().__new__(cls) if isinstance(core, _core.Report) else dict(core)
+
     def __init__(self, core: _core.Report) -> None:
         super().__init__(core.values())
         self._core = core

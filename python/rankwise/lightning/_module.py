@@ -8,7 +8,7 @@ import torch
 from .._recording.evaluation import Batch
 from .._recording.metrics import Metrics
 from .._recording.results import EvaluationResult
-from .._types import Keys
+from .._types import Ids
 from ._callback import attach, callback_of
 from ._internals import check_internals, package_of
 from ._stage import Stage, no_rows, unread_metrics
@@ -52,7 +52,7 @@ class ModuleMixin(_Module):  # type: ignore[misc]  # It goes in front of any Lig
         return stage.metrics() if stage else unread_metrics()
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
-    def rank_rows(self, ids: Keys | None = None) -> Batch:
+    def rank_rows(self, ids: Ids | None = None) -> Batch:
         """The rows of this step of validation, test or prediction, for the verbs and `collect`.
 
         Their ids are the sampler's indices. For a stream, give your own.

@@ -11,7 +11,7 @@ from .._errors import InputError
 from .._groups.group import Group
 from .._recording.evaluation import Batch, Evaluation
 from .._recording.results import EvaluationResult
-from .._types import Keys
+from .._types import Ids
 from ._feeds import Draw, Feed
 from ._internals import replaced, stock_method
 from ._ranks import Ranks
@@ -112,7 +112,7 @@ class Pass(Stage):
             results.append(reading.evaluation.finish(label=self._step_name))
         self.results = results
 
-    def rows(self, ids: Keys | None) -> Batch:
+    def rows(self, ids: Ids | None) -> Batch:
         if not self.is_in_batch:
             raise no_rows()
         if self._rows is None:
@@ -124,7 +124,7 @@ class Pass(Stage):
             )
         return self._rows
 
-    def _new_rows(self, ids: Keys | None) -> Batch:
+    def _new_rows(self, ids: Ids | None) -> Batch:
         reading = self.readings[self.loader_index]
         if ids is None:
             if (ids := self.draw.ids) is None:

@@ -53,7 +53,11 @@ def run_example(name):
     runpy.run_path(str(ROOT / "examples/python" / name), run_name="__main__")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda p: p.name)
+# The suites of those libraries run their pages, since they have done the slow imports.
+OWN_PAGES = [page for page in PAGES if blocks(page) and page.stem not in ("lightning", "trl")]
+
+
+@pytest.mark.parametrize("page", OWN_PAGES, ids=lambda page: page.name)
 def test_a_page_s_code_runs(page):
     for printed in launching.launch(2, printed_by, run_page, page):
         if page.name == "python.md":

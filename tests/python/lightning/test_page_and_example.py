@@ -71,7 +71,7 @@ def test_fabric():
             rows.mean("x", batch)
             rows.collect("x", batch)
         result = evaluation.finish()
-        fabric.log_dict(dict(result.metrics))
+        fabric.log_dict(result.metrics)
         assert result.rows["x"].tolist() == list(range(7))
     assert logger.history("x") == [3, 3]
 
