@@ -44,10 +44,7 @@ void Batch::record(const detail::VerbCall& call) {
   if (pass.loaded) pass.loaded->metrics.check_verb(call.name, call.verb);
   pass.backlog.make_room(call.inputs);
   pass.metrics.claim(call);
-  // Whoever goes back to an earlier batch is recording the metric anew.
-  if (const auto found = pass.discarded.find(call.name);
-      found != pass.discarded.end() && batch_->span.number <= found->second)
-    pass.discarded.erase(found);
+  pass.discards.note_recorded(call.name, batch_->span.number);
   pass.note_records(batch_->span);
   pass.backlog.add(call.name, call.inputs,
                    [&pass, span = batch_->span, call](std::string_view name, Inputs arrived) {

@@ -176,12 +176,20 @@ void compare_digests(std::span<const Suspect> suspects,
   const auto digest_at = [&](const Suspect::Place& place) -> const RowDigest& {
     return digests[place.source][place_of_row(rows[place.source], place.row)];
   };
+  std::set<std::string_view> on_a_kept_row;
+  for (const Suspect& suspect : suspects) {
+    for (const auto& [result, value] : digest_at(suspect.kept)) on_a_kept_row.insert(result);
+  }
   for (const Suspect& suspect : suspects) {
     const RowDigest& kept = digest_at(suspect.kept);
     for (const auto& [result, value] : digest_at(suspect.dropped)) {
       const auto found = kept.find(result);
       const bool is_lost = found == kept.end();
-      if (!is_lost && (suspect.has_same_inputs || are_alike(found->second, value))) continue;
+      // A random model may put the same inputs under another key, too.
+      const bool may_be_copy = suspect.has_same_inputs
+                                   ? on_a_kept_row.contains(result)
+                                   : !is_lost && are_alike(found->second, value);
+      if (may_be_copy) continue;
       warn_once(
           warnings,
           concat("id ", names.spell(suspect.id), " has ", is_lost ? quote(result) : "other values",

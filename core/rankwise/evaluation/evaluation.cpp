@@ -219,8 +219,9 @@ void Evaluation::discard() { state().start_pass(std::nullopt); }
 
 void Evaluation::discard(std::string_view name) {
   PassState& pass = *state().pass;
-  if (pass.metrics.contains(name) || (pass.loaded && pass.loaded->metrics.contains(name)))
-    pass.discarded[std::string(name)] = pass.last_recorded_batch;
+  if (pass.loaded && pass.loaded->metrics.contains(name))
+    pass.discards.note_recorded(name, detail::Discards::loaded_batches);
+  pass.discards.note_discarded(name);
   pass.backlog.discard(name);
   pass.metrics.discard(name);
   pass.fields.discard(name);

@@ -76,7 +76,7 @@ struct ValuesMessage {
   ByField<RowsSummary> loaded_fields{};
   /// Of this rank's rows among the suspects.
   std::vector<RowDigest> digests{};
-  /// The metrics whose values this rank has discarded in the pass.
+  /// The metrics that some batch of this rank has lost to discard().
   std::vector<std::string> discarded{};
 
   static auto members(auto& self) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <map>
 #include <memory>
 #include <optional>
@@ -8,6 +7,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/data/backlog.hpp"
+#include "rankwise/evaluation/discards.hpp"
 #include "rankwise/evaluation/ledger.hpp"
 #include "rankwise/evaluation/messages.hpp"
 #include "rankwise/evaluation/progress.hpp"
@@ -39,12 +39,9 @@ struct PassState {
   bool has_records = false;
   std::set<std::string> doubts{};
   std::map<std::int64_t, std::int64_t> fingerprints{};
-  /// The metrics that were discarded, each with the last batch that may have had values for it.
-  std::map<std::string, std::int64_t, std::less<>> discarded{};
-  std::int64_t last_recorded_batch = -1;
+  Discards discards{};
 
   void note_records(const BatchSpan& batch) {
-    last_recorded_batch = std::max(last_recorded_batch, batch.number);
     idle_batches.erase(batch.number);
     has_records = true;
   }

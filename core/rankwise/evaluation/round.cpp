@@ -179,7 +179,8 @@ Task<Round::Merged> Round::exchange_values(Call call, const Roster& roster, Writ
   Request values(call);
   ValuesMessage message{tables.bytes(), mine.own.summaries, mine.loaded.summaries,
                         digest_suspects(pass_, roster.selection.suspects, rank())};
-  for (const auto& [name, batch] : pass_.discarded) message.discarded.push_back(name);
+  message.discarded = pass_.discards.lacking(
+      [this](std::int64_t batch) { return pass_.idle_batches.contains(batch); });
   encode(values.payload(), message);
   tables = Writer();
   if (!options_.root) mine.write_bodies(values.attachment());

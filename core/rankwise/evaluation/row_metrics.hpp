@@ -19,7 +19,6 @@ class RowMetrics {
   void fold(const VerbCall& call, const BatchSpan& batch);
   /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
   void set_aside(const VerbCall& call, const BatchSpan& batch);
-  bool contains(std::string_view name) const { return folded_.contains(name); }
   void discard(std::string_view name);
   /// Raises invalid_argument if the batch's values are folded into those of others already.
   void roll_back(const BatchSpan& batch);

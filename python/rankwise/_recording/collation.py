@@ -44,8 +44,10 @@ class WatchedCollate:
             with suppress(Exception):
                 # Collate functions sort their list in place, and take keys out of their samples.
                 before = [s if is_dense(s) else copy.copy(s) for s in samples]
+        given = list(samples) if before else []
         batch = self._collate(samples)
-        if before is not None:
+        is_unchanged = type(batch) is list and list(map(id, batch)) == list(map(id, given))
+        if before is not None and not is_unchanged:
             with suppress(Exception):  # Values that defy comparison must not end the evaluation.
                 if self._moved(before, columns_of(batch)):
                     self._moves.value = True

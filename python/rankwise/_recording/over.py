@@ -9,7 +9,7 @@ from .._data.rows import collated_lists
 from .._errors import InputError
 from .._groups.group import Group
 from .._types import Ids
-from .fingerprints import fingerprints
+from .fingerprints import Fingerprints
 from .steps import Step, Turns, listed
 
 if TYPE_CHECKING:
@@ -65,10 +65,11 @@ def _steps_of(
     else:
         read: Callable[[Any], Ids] = partial(_ids_under, ids) if isinstance(ids, str) else ids
         steps = (Step(batch, read(batch)) for batch in loader)
+    group = evaluation._group
+    fingerprints = Fingerprints(loader, ids_are_indices=ids is None) if group.size > 1 else None
     for number, step in enumerate(steps):
-        if number == 0 and not step.filler and evaluation._group.size > 1:
-            rank = evaluation._group.rank
-            for key, digest in fingerprints(loader, step, rank=rank, ids_are_indices=ids is None):
+        if fingerprints and number == 0 and not step.filler:
+            for key, digest in fingerprints.with_first(step, group.rank):
                 evaluation._core.fingerprint(key, digest)
         yield step
 

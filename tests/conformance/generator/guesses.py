@@ -242,6 +242,15 @@ def stages():
             [start, layer(0, 2), batch(1, [0]), call("rows.skip", 1)],
             [layers(2, repeats=1), warnings(0)],
         )
+    sampled = {"x": whole(2, 2, keys=["0", "1"]), "x/0": whole(1, 1), "x/1": whole(1, 1)}
+    yield case(
+        "replicas may put a sample under another key",
+        "GUESS-4",
+        2,
+        [new(size=2, allow_repeats=True), same_inputs, batch(ids=[0, 1])],
+        [rows("sum", [1, 1], 0, by=[0, 1]), rows("sum", [1, 1], 1, by=[1, 1])],
+        [finish(expect=result([0, 1], sampled, repeats=2)), warnings(0)],
+    )
     yield case(
         "replicas under a plan have equally many elements",
         "GUESS-5",
@@ -262,6 +271,20 @@ def discarded_metrics():
         2,
         [start, discard(1), finish(expect=of_sum([0, 1], [5])), warnings(1)],
         [start, discard(), finish(expect=result([0, 1])), warnings(0)],
+    )
+    yield case(
+        "a metric that only the last of its batches gets again",
+        "GUESS-6",
+        1,
+        [new(size=2), step(0, [0], [5]), step(0, [1], [7]), discard(), rows("sum", [9])],
+        [finish(expect=of_sum([0, 1], [9])), warnings(1)],
+    )
+    yield case(
+        "a batch that is rolled back lacks no metric",
+        "GUESS-6",
+        1,
+        [new(size=1), step(0, [0], [5]), discard(), call("rows.discard"), step(0, [0], [9])],
+        [finish(expect=of_sum([0], [9])), warnings(0)],
     )
     yield case(
         "a metric that is discarded and recorded again",

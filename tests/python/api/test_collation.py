@@ -83,6 +83,7 @@ def doubts(loader):
 SOUND = {
     "default": (range(23), lambda samples: default_collate(samples)),
     "none": (TOKENS, list),
+    "none, on lists of their own length": ([[n] * n for n in range(1, 9)], lambda s: s),
     "padding": (TOKENS, pad),
     "padding on the left": (TOKENS, lambda s: pad(s, padding_side="left")),
     "truncating": (TOKENS, lambda s: padded([each["input_ids"][:3] for each in s])),

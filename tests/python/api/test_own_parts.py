@@ -1,6 +1,7 @@
 """Evaluation.over tells ranks that each number a part of the dataset from replicas and stages."""
 
 import random
+import threading
 
 import datasets
 import numpy as np
@@ -48,11 +49,14 @@ def test_the_first_batch_tells_parts_from_replicas(batch_size):
 DATASETS = {
     "range": lambda numbers: numbers,
     "dicts": lambda numbers: [{"text": f"sample {number}"} for number in numbers],
+    "tokens that start alike": lambda numbers: [{"ids": [101, number]} for number in numbers],
     "array": np.array,
     "TensorDataset": lambda numbers: TensorDataset(torch.tensor(numbers)),
     "Subset": lambda numbers: Subset(Opaque(range(24)), numbers),
     "ConcatDataset": lambda numbers: ConcatDataset([numbers[:3], numbers[3:]]),
-    "datasets": lambda numbers: datasets.Dataset.from_dict({"x": range(24)}).select(numbers),
+    "datasets": lambda numbers: datasets.Dataset.from_dict(
+        {"split": ["test"] * 24, "x": range(24)}
+    ).select(numbers),
 }
 SAMPLERS = {
     "distributed": lambda group: DistributedSampler(range(12), group.size, group.rank),
@@ -85,15 +89,48 @@ def test_parts_with_ids_of_the_whole_dataset():
     assert rw.simulate(2, program) == [3 / 7] * 2
 
 
+class Locked:
+    def __init__(self):
+        self.lock = threading.Lock()
+
+    def transform(self, batch):
+        return batch
+
+
+def with_a_transform(rank):
+    dataset = datasets.Dataset.from_dict({"x": range(6)})
+    dataset.set_transform(Locked().transform)
+    return dataset
+
+
+ONE_DATASET = {
+    "files in a folder of the node's": lambda rank: [f"/node{rank}/{i}.png" for i in range(6)],
+    "keys in another order": lambda rank: [dict([("a", 1), ("b", 2)][:: 1 - 2 * rank])] * 6,
+    "a transform that cannot be copied": with_a_transform,
+    "a subset by keys": lambda rank: Subset(dict.fromkeys("abcdef", 1), list("abcdef")),
+    "a subset by a column": lambda rank: Subset(np.arange(6), np.argwhere(np.ones(6))),
+}
+
+
+@pytest.mark.parametrize("kind", ONE_DATASET)
+def test_one_dataset_draws_no_warning(kind):
+    def program(group):
+        dataset = ONE_DATASET[kind](group.rank)
+        sampler = DistributedSampler(dataset, group.size, group.rank)
+        return mean_of(group, DataLoader(dataset, 2, sampler=sampler))
+
+    assert rw.simulate(2, program) == [1, 1]
+
+
 def test_samples_that_an_earlier_pass_has_changed():
     def collate(samples):
         for sample in samples:
             sample["tokens"] += [0]
-            sample["answer"] = "seen"
+            sample.pop("label", None)
         return [sample["tokens"][0] for sample in samples]
 
     def program(group):
-        dataset = [{"tokens": [number]} for number in range(6)]
+        dataset = [{"label": 1, "tokens": [number]} for number in range(6)]
         sampler = DistributedSampler(dataset, group.size, group.rank)
         loader = DataLoader(dataset, 2, sampler=sampler, collate_fn=collate)
         return mean_of(group, loader), mean_of(group, loader)
