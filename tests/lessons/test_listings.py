@@ -6,6 +6,7 @@ import subprocess
 from statistics import mean
 
 import pytest
+
 from launching import launch, preload
 
 PASS = {"scores": "index", "shuffle": False, "drop-last": False, "fault": "none", "ranks": 2}
@@ -23,7 +24,13 @@ def run_rank():
 
 @pytest.fixture(scope="module")
 def ranks():
-    preload("accelerate", "lightning.pytorch", "rankwise.lightning", "rankwise.trainer", "transformers.trainer")
+    preload(
+        "accelerate",
+        "lightning.pytorch",
+        "rankwise.lightning",
+        "rankwise.trainer",
+        "transformers.trainer",
+    )
     return launch(2, run_rank)
 
 
