@@ -11,8 +11,9 @@ def last_batch_torch(accelerator, dataset, chosen_batch, score):
     loader = DataLoader(dataset, chosen_batch, sampler=sampler)
     scores = []
     for batch in loader:
+        mine = score(batch)
         # The sampler's filler is gathered too.
-        scores.append(accelerator.gather(score(batch)))
+        scores.append(accelerator.gather(mine))
     mean = torch.cat(scores).mean()
     # [end]
     return mean
@@ -25,8 +26,9 @@ def last_batch_accelerate(
     loader = DataLoader(dataset, chosen_batch)
     scores = []
     for batch in accelerator.prepare(loader):
+        mine = score(batch)
         # The sampler's filler is gathered too.
-        scores.append(accelerator.gather(score(batch)))
+        scores.append(accelerator.gather(mine))
     mean = torch.cat(scores).mean()
     # [end]
     return mean

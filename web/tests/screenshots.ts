@@ -7,7 +7,7 @@ for (const width of [375, 1440]) {
       await page.setViewportSize({ width, height: 900 });
       await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
       await open(page);
-      await page.locator("summary").first().click();
+      await page.locator("summary").first().press("Enter");
       for (const part of await page.locator(".column").all()) {
         const name =
           (await part.getAttribute("id")) ?? (await part.evaluate((each) => each.localName));

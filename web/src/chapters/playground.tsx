@@ -100,7 +100,7 @@ export function Playground() {
                 <p class="aside">
                   {sampler === "accelerate" &&
                     "Lightning has PyTorch’s sampler in place of Accelerate’s. "}
-                  It averages the ranks’ counts as integers, so unequal shards give a wrong mean
+                  It averages the ranks’ counts as integers, so unequal shards can give a wrong mean
                   even without filler.
                 </p>
               )}
