@@ -52,6 +52,7 @@ for (const [width, colorScheme] of [
       page,
       "?last-batch.samples=9&last-batch.batch=2&order.samples=7&playground.samples=9&playground.batch=2&playground.fault=stall&no.such=1",
     );
+    await page.locator("summary").first().click();
     const { violations } = await new AxeBuilder({ page })
       .options({ resultTypes: ["violations"] })
       .analyze();

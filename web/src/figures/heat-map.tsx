@@ -18,7 +18,10 @@ const moves: Partial<Record<string, [rows: number, columns: number]>> = {
 function inWords(response: Response<"trial">) {
   if ("refusal" in response) return "could not run";
   const { answer, error } = response.result;
-  return `${answer.headline}, ${error ? `off by ${error}` : verdicts[answer.verdict].words}`;
+  if (!error) return `${answer.headline}, ${verdicts[answer.verdict].words}`;
+  // A name must hold what its square shows, for those who steer by voice.
+  const brief = inBrief(response.result);
+  return `${answer.headline}, off by ${error}${brief === error ? "" : ` (${brief})`}`;
 }
 
 /** Short enough for a square on a phone. The square's name has the error in full. */
