@@ -21,7 +21,7 @@ function inWords(response: Response<"trial">) {
   if (!error) return `${answer.headline}, ${verdicts[answer.verdict].words}`;
   // A name must hold what its square shows, for those who steer by voice.
   const brief = inBrief(response.result);
-  return `${answer.headline}, off by ${error}${brief === error ? "" : ` (${brief})`}`;
+  return `${answer.headline}, off by ${error}${brief === error ? "" : `, in short ${brief}`}`;
 }
 
 /** Short enough for a square on a phone. The square's name has the error in full. */
