@@ -8,7 +8,7 @@ from .._errors import InputError
 from .._groups.group import Group
 from .._recording.evaluation import Batch
 from .._recording.metrics import Metrics
-from .._types import Keys
+from .._types import Ids
 from ._internals import replaced
 from ._ranks import Ranks
 
@@ -30,7 +30,7 @@ class Stage:
     def metrics(self) -> Metrics:
         return unread_metrics()
 
-    def rows(self, ids: Keys | None) -> Batch:
+    def rows(self, ids: Ids | None) -> Batch:
         raise no_rows()
 
     def around_module_hook(
