@@ -89,7 +89,9 @@ class EvalPass:
     def _predict(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> tuple[None, ...]:
         trainer, ids = self._trainer, self._step.ids
         # The step may take keys out of its inputs.
-        weight = trainer.loss_weight(inputs)
+        weight = trainer._known_loss_weight(inputs)
+        if weight is None:
+            weight = trainer.loss_weight(inputs)
         main_input = inputs.get(getattr(trainer.model, "main_input_name", "input_ids"))
         loss, logits, labels = self._prediction_step(model, inputs, *args, **kwargs)
         if loss is not None:

@@ -77,12 +77,8 @@ class StockLayer(_Trainer):  # type: ignore[misc]  # It goes in front of any Tra
         return (labels != -100).sum()
 
     def training_step(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(inputs, Mapping) and isinstance(inputs.get("input_ids"), torch.Tensor):
-            tokens, mask = inputs["input_ids"], inputs.get("attention_mask")
-            if isinstance(mask, torch.Tensor) and mask.shape == tokens.shape:
-                self.rank_metrics.total(f"{OWN}tokens_seen", mask.count_nonzero())
-            else:
-                self.rank_metrics.total(f"{OWN}tokens_seen", tokens.numel())
+        if (tokens := self._tokens_in(inputs)) is not None:
+            self.rank_metrics.total(f"{OWN}tokens_seen", tokens)
         return super().training_step(model, inputs, *args, **kwargs)
 
     def evaluation_loop(
@@ -94,7 +90,7 @@ class StockLayer(_Trainer):  # type: ignore[misc]  # It goes in front of any Tra
         metric_key_prefix: str = "eval",
     ) -> EvalLoopOutput:
         with self.rank_group.guard():
-            run = EvalPass(self, dataloader, description)
+            run = self._new_pass(dataloader, description)
             with run.in_charge(), swapped(self, _loss_shifts_labels=self._is_causal):
                 stock = super().evaluation_loop(
                     run, description, prediction_loss_only, ignore_keys, metric_key_prefix
@@ -109,6 +105,26 @@ class StockLayer(_Trainer):  # type: ignore[misc]  # It goes in front of any Tra
                 self._logs_of(self.rank_metrics.sync(label="train", step=self.state.global_step))
             )
         super().log(logs, *args, **kwargs)
+
+    def _new_pass(self, dataloader: Any, description: str) -> EvalPass:
+        return EvalPass(self, dataloader, description)
+
+    def _tokens_in(self, inputs: Any) -> "torch.Tensor | int | None":
+        """What a training batch adds to tokens_seen. None if it has no tokens."""
+        tokens = inputs.get("input_ids") if isinstance(inputs, Mapping) else None
+        if not isinstance(tokens, torch.Tensor):
+            return None
+        mask = inputs.get("attention_mask")
+        if isinstance(mask, torch.Tensor) and mask.shape == tokens.shape:
+            return mask.count_nonzero()
+        return tokens.numel()
+
+    def _known_loss_weight(self, inputs: Any) -> "torch.Tensor | int | None":
+        """What this batch's loss is a mean over, if a layer knows. It is then not checked.
+
+        A user's own loss_weight comes first.
+        """
+        return None
 
     def _logs_of(self, report: Report) -> dict[str, float]:
         return logs_of(report)
