@@ -1,89 +1,66 @@
-"""Takes over what TRL's SFT and DPO trainers log.
-
-They gather each value in every step and later take the mean of the steps' means. Here their gathers
-stay on the rank, so each value is the mean of one batch, and it is recorded with its true weight.
-"""
-
-import sys
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from typing import Any
+"""The values that TRL's SFT and DPO trainers log."""
 
 import torch
 
-from .._hooks import OWN, swapped
-
-_SFT, _DPO = _TRAINER_MODULES = "trl.trainer.sft_trainer", "trl.trainer.dpo_trainer"
-
-
-def _derives_from(trainer: object, module: str) -> bool:
-    # By name, since importing a TRL trainer that is not in use takes seconds.
-    return any(kind.__module__ == module for kind in type(trainer).__mro__)
+from .adapter import Adapter, Batch, on_this_rank
+from .readings import Reading, elements, quotient, weighted
+from .trace import Collective, Entry, Function, Trace
 
 
-def is_dpo(trainer: object) -> bool:
-    return _derives_from(trainer, _DPO)
+class _Supervised(Adapter):
+    def route(self, trace: Trace, collective: Collective) -> Function:
+        # These two gather only to log, so training can do without. A subclass's gathers may feed
+        # its loss.
+        return on_this_rank(collective) if collective.by_trl else super().route(trace, collective)
 
 
-def is_supported(trainer: object) -> bool:
-    return is_dpo(trainer) or _derives_from(trainer, _SFT)
+class Sft(_Supervised):
+    module = "trl.trainer.sft_trainer"
+
+    def read(self, entry: Entry, batch: Batch) -> Reading | None:
+        if entry.name not in ("entropy", "mean_token_accuracy"):
+            return super().read(entry, batch)
+        if "shift_labels" in batch:
+            tokens = unshifted = (batch["shift_labels"] != -100).sum()
+        else:
+            labelled = batch["labels"] != -100
+            tokens, unshifted = labelled[..., 1:].sum(), labelled.sum()
+        if self.trainer.args.use_liger_kernel and entry.shared[-1].mine.item() == entry.value:
+            return weighted(entry, tokens)  # Liger gives the batch's mean, and no count.
+        # Behind the virtual tokens of prompt tuning, the first label is predicted too.
+        return quotient(entry, tokens, unshifted)
+
+    def loss_weight(self, batch: Batch) -> None:
+        """It is a causal model's loss, or any other that the user has given."""
 
 
-def unsupported_base(kind: type) -> str | None:
-    """The name of the TRL trainer that it derives from, if that is neither SFT's nor DPO's."""
-    bases = [base for base in kind.__mro__ if base.__module__.startswith("trl.")]
-    if any(base.__module__ in _TRAINER_MODULES for base in bases):
-        return None
-    return bases[0].__name__ if bases else None
+class Dpo(_Supervised):
+    module = "trl.trainer.dpo_trainer"
+    # A batch holds all chosen sequences, and then all rejected ones.
+    rows_per_sample = 2
+
+    def read(self, entry: Entry, batch: Batch) -> Reading | None:
+        match entry.name:
+            case "entropy":
+                return quotient(entry, _tokens_by_side(batch).sum())
+            case "logits/chosen" | "mean_token_accuracy":
+                return quotient(entry, _tokens_by_side(batch)[0])
+            case "logits/rejected":
+                return quotient(entry, _tokens_by_side(batch)[1])
+            case "rewards/chosen":
+                return elements(entry, "mean", back=2)
+            case "rewards/rejected" | "rewards/accuracies" | "rewards/margins":
+                return elements(entry, "mean")
+            case "logps/chosen" | "logps/rejected":
+                return elements(entry, "mean")
+        return super().read(entry, batch)
+
+    def loss_weight(self, batch: Batch) -> "torch.Tensor | int":
+        if self.trainer.args.loss_type == ["sft"]:
+            return _tokens_by_side(batch)[0]
+        return self.samples_in(batch)
 
 
-@contextmanager
-def taking_over_logs(trainer: Any, inputs: Mapping[str, Any]) -> Iterator[None]:
-    if not is_supported(trainer):
-        yield
-        return
-    weights, otherwise = _dpo_weights(inputs) if is_dpo(trainer) else _sft_weights(inputs)
-    logged: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    gathers = {
-        name: _local_for_trl(getattr(trainer.accelerator, name))
-        for name in ("gather", "gather_for_metrics")
-    }
-    with (
-        swapped(trainer, _metrics=logged, _total_train_tokens=0),
-        swapped(trainer.accelerator, **gathers),
-    ):
-        yield
-    for values_by_name in logged.values():
-        values_by_name.pop("num_tokens", None)  # The mixin counts these for every trainer.
-        for name, values in values_by_name.items():
-            trainer.rank_metrics.mean(OWN + name, values, weight=weights.get(name, otherwise))
-
-
-def _local_for_trl(gather: Callable[..., Any]) -> Callable[..., Any]:
-    """A subclass's own gathers may feed its loss, so those must still take place."""
-
-    def replacement(*args: Any, **kwargs: Any) -> Any:
-        if sys._getframe(1).f_globals.get("__name__") in _TRAINER_MODULES:
-            return torch.atleast_1d(args[0])  # type: ignore[no-untyped-call]
-        return gather(*args, **kwargs)
-
-    return replacement
-
-
-def _sft_weights(inputs: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
-    """What each value is a mean over, and the weight of any others."""
-    labels = inputs["shift_labels"] if "shift_labels" in inputs else inputs["labels"][..., 1:]
-    tokens = (labels != -100).sum()
-    return {"entropy": tokens, "mean_token_accuracy": tokens}, len(labels)
-
-
-def _dpo_weights(inputs: Mapping[str, Any]) -> tuple[dict[str, Any], int]:
-    pairs = len(inputs["completion_mask"]) // 2
-    chosen, rejected = inputs["completion_mask"][..., 1:].reshape(2, -1).sum(dim=1)
-    return {
-        "entropy": chosen + rejected,
-        "mean_token_accuracy": chosen,
-        "logits/chosen": chosen,
-        "logits/rejected": rejected,
-    }, pairs
+def _tokens_by_side(batch: Batch) -> torch.Tensor:
+    mask: torch.Tensor = batch["completion_mask"]
+    return mask[..., 1:].reshape(2, -1).sum(dim=1)
