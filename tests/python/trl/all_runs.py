@@ -28,7 +28,7 @@ EVERYWHERE = [
 # What needs several ranks, and shows nothing more on other numbers of them.
 ONLY_ON = {
     1: [],
-    2: [offline.resumed, offline.unrecognised, online.sampled],
+    2: [offline.resumed, offline.unrecognised, online.sampled, online.own_evaluation],
     3: [offline.predictions, offline.other_models, online.own_loss, online.failure],
 }
 

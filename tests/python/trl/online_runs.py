@@ -9,6 +9,7 @@ import torch
 import trl
 from datasets import Dataset
 from tiny import EOS, GENERATIONS, LONGEST, PAD, exact, rank, trained, world
+from transformers.trainer_utils import EvalLoopOutput
 from trl.experimental.gmpo import GMPOConfig, GMPOTrainer
 
 import rankwise as rw
@@ -219,6 +220,28 @@ def own_loss():
     for name, kind in {"unknown": exact(GMPOTrainer), "weighed": Weighed}.items():
         with tiny.guesses() as warned:
             found[name] = make(kind, config=GMPOConfig, beta=tiny.BETA).evaluate(), warned
+    return found
+
+
+def own_evaluation():
+    class OwnStep(trl.GRPOTrainer):
+        def prediction_step(self, model, inputs, *args, **kwargs):
+            batch = self._prepare_inputs(inputs)
+            with torch.no_grad():
+                loss = self.compute_loss(model, batch)
+            return loss, batch["completion_ids"][:, 0], batch["completion_mask"].sum(dim=1)
+
+    class OwnLoop(trl.GRPOTrainer):
+        def evaluation_loop(self, loader, *args, **kwargs):
+            self.model.eval()
+            losses = [self.prediction_step(self.model, batch, True)[0] for batch in loader]
+            return EvalLoopOutput(None, None, {"eval_first": losses[0].item()}, 5)
+
+    stepper = make(exact(OwnStep))
+    found = {"step": stepper.predict(stepper.eval_dataset)}
+    for name, kind in {"stock": OwnLoop, "exact": exact(OwnLoop)}.items():
+        with tiny.guesses() as warned:
+            found[name] = make(kind).evaluate(), warned
     return found
 
 

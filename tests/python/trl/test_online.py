@@ -175,6 +175,20 @@ def test_a_subclass_with_its_own_loss_warns_until_it_says_its_weight():
         assert (weighed["eval_loss"], weighed["eval_rows"], warned) == (unknown["eval_loss"], 15, [])
 
 
+def test_a_subclass_s_own_predictions_replace_the_completions():
+    rows = [row for prompt in EVAL_PROMPTS for row in truth.generated(prompt)]
+    for found in on_each_rank(2, runs.own_evaluation):
+        assert found["step"].predictions.tolist() == [row.tokens[0] for row in rows]
+        assert found["step"].label_ids.tolist() == [len(row.tokens) for row in rows]
+
+
+def test_a_subclass_s_own_loop_keeps_trl_s_values_and_warns():
+    for found in on_each_rank(2, runs.own_evaluation):
+        (exact, warned), (stock, _) = found["exact"], found["stock"]
+        assert of_samples(exact, "eval_") == close(of_samples(stock, "eval_"))
+        assert any("'reward'" in text for text in warned)
+
+
 def test_an_exception_in_a_reward_function_reaches_every_rank():
     *others, (own, reward) = on_each_rank(3, runs.failure)
     assert (repr(own), reward) == ("ValueError('a bad completion')", 1)

@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from transformers.trainer_utils import EvalLoopOutput
-
 from ..._recording.metrics import Report
-from .._hooks import OWN, swapped
+from .._loop import EvalPass
 from .._stock import StockLayer
 from .adapter import Adapter
 from .grpo import Grpo
 from .kto import Kto
+from .offline_pass import OfflinePass
 from .online import Online
 from .online_pass import OnlinePass
 from .reward import Reward
@@ -55,35 +54,16 @@ class TrlLayer(StockLayer):
         self._trl = kind(self) if kind else None
 
     def _prepare_inputs(self, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(self._trl, Online):
+        if not (isinstance(self._trl, Online) and self._trl.is_in_charge()):
             return super()._prepare_inputs(*args, **kwargs)
         with self._trl.generating():
             return super()._prepare_inputs(*args, **kwargs)
 
     def compute_loss(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        if self._trl is None:
+        if not (self._trl and self._trl.is_in_charge()):
             return super().compute_loss(model, inputs, *args, **kwargs)
         with self._trl.computing_loss(inputs):
             return super().compute_loss(model, inputs, *args, **kwargs)
-
-    def evaluation_loop(
-        self,
-        dataloader: Any,
-        description: str,
-        prediction_loss_only: bool | None = None,
-        ignore_keys: list[str] | None = None,
-        metric_key_prefix: str = "eval",
-    ) -> EvalLoopOutput:
-        arguments = dataloader, description, prediction_loss_only, ignore_keys, metric_key_prefix
-        if self._trl is None:
-            return super().evaluation_loop(*arguments)
-        with swapped(self._trl, is_evaluating=True):
-            output = super().evaluation_loop(*arguments)
-        self._trl.settle(output.metrics, f"{metric_key_prefix}_")
-        if "num_tokens" not in self._trl.left_to_trl:
-            training = self.rank_metrics.sync(label="train", reset=False)
-            output.metrics[f"{metric_key_prefix}_num_tokens"] = training.get(f"{OWN}tokens_seen", 0)
-        return output
 
     def log(self, *args: Any, **kwargs: Any) -> None:
         if self._trl:
@@ -94,14 +74,16 @@ class TrlLayer(StockLayer):
         logs = super()._logs_of(report)
         if self._trl:
             self._trl.settle(logs)
-            if "tokens_seen" in logs and "num_tokens" not in self._trl.left_to_trl:
+            if "tokens_seen" in logs:
                 logs["num_tokens"] = logs["tokens_seen"]
         return logs
 
-    def _new_pass(self, dataloader: Any, description: str) -> Any:
+    def _new_pass(self, dataloader: Any, description: str) -> EvalPass:
+        if self._trl is None:
+            return super()._new_pass(dataloader, description)
         if isinstance(self._trl, Online):
             return OnlinePass(self._trl, dataloader, description)
-        return super()._new_pass(dataloader, description)
+        return OfflinePass(self._trl, dataloader, description)
 
     def _known_loss_weight(self, inputs: Any) -> Any:
         return self._trl.loss_weight(inputs) if self._trl else super()._known_loss_weight(inputs)

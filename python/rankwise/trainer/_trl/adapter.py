@@ -29,7 +29,10 @@ class Adapter:
     def __init__(self, trainer: Any) -> None:
         self.trainer = trainer
         self.is_evaluating = False
-        self._warned: set[str] = set()
+
+    def is_in_charge(self) -> bool:
+        """Not when a user evaluates in a loop of their own, whose batches may have filler."""
+        return self.is_evaluating or self.trainer.model.training
 
     def read(self, entry: Entry, batch: Batch) -> Reading | None:
         """This rank's part of a value that the loss logs. None if it has nothing to add."""
@@ -40,7 +43,7 @@ class Adapter:
     def samples_in(self, batch: Batch) -> int:
         return len(batch["input_ids"]) // self.rows_per_sample
 
-    def loss_weight(self, batch: Batch) -> "torch.Tensor | int | None":
+    def loss_weight(self, batch: Batch) -> torch.Tensor | int | None:
         """What the batch's loss is a mean over. None leaves it to the stock layer to find out."""
         return self.samples_in(batch)
 
@@ -83,19 +86,17 @@ class Adapter:
 
     def settle(self, merged: dict[str, float], prefix: str = "") -> None:
         """Turns the merged records into what is logged."""
-        self._warn_once(logs.settle(merged, prefix))
+        self._warn_of(logs.settle(merged, prefix))
 
     def before_log(self) -> None:
         lists = self.trainer._metrics["train" if self.trainer.model.training else "eval"]
         logs.drop_traced(lists)
         if "num_tokens" not in self.left_to_trl:
             lists.pop("num_tokens", None)
-        self._warn_once(name for name in lists if name not in self.left_to_trl)
+        self._warn_of(name for name in lists if name not in self.left_to_trl)
 
-    def _warn_once(self, names: Iterable[str]) -> None:
-        new = sorted({*names} - self._warned)
-        self._warned.update(new)
-        logs.warn_of_plain(self.trainer, new)
+    def _warn_of(self, names: Iterable[str]) -> None:
+        self.trainer._warn_once(logs.warning_about(self.trainer, name) for name in names)
 
 
 def on_this_rank(collective: Collective) -> Function:

@@ -20,7 +20,7 @@ class Grpo(Online):
     hooks = (*Online.hooks, _TOOL_LOOP)
     watched = (*Online.watched, _TOOL_LOOP)
 
-    def loss_weight(self, batch: Batch) -> "torch.Tensor | int | None":
+    def divisor_of_loss(self, batch: Batch) -> torch.Tensor | int | None:
         if self.trainer.loss_type in _LOSSES_OVER_TOKENS:
             return self.loss_mask(batch).sum()
         return self.samples_in(batch) if self.trainer.loss_type in _LOSSES_OVER_ROWS else None
@@ -43,7 +43,9 @@ class Grpo(Online):
             case "clip_ratio/high_max":
                 return elements(entry, "max", nan="skip")
             case "policy_loss" if self.is_evaluating:
-                return weighted(entry, self.loss_weight(batch))
+                if (weight := self.trainer._given_loss_weight(batch, rows)) is None:
+                    raise Unrecognised
+                return weighted(entry, weight)
             # As `loss` in training, they belong to the step and not to its samples.
             case "policy_loss" | "entropy_coef":
                 return Reading("mean", entry.value)

@@ -4,10 +4,8 @@ Both are recorded in every step, and so is any doubt. The choice waits for the m
 ranks make the same one, and it holds for the whole window.
 """
 
-from collections.abc import Iterable
 from typing import Any
 
-from ..._errors import warn_of
 from ..._recording.metrics import Metrics
 from .._hooks import OWN
 from .readings import Reading
@@ -53,11 +51,10 @@ def drop_traced(lists: dict[str, list[Any]]) -> None:
             del lists[name]
 
 
-def warn_of_plain(trainer: object, names: Iterable[str]) -> None:
-    warn_of(
+def warning_about(trainer: object, name: str) -> str:
+    return (
         f"rankwise does not recognise how {type(trainer).__name__} computes {name!r}, so it stays "
         f"TRL's own: a plain mean of the batches' values, which may count filler. {_advice(name)}"
-        for name in names
     )
 
 

@@ -38,6 +38,15 @@ class Online(Adapter):
     def samples_in(self, batch: Batch) -> int:
         return len(batch["completion_ids"])
 
+    def loss_weight(self, batch: Batch) -> torch.Tensor | int | None:
+        """Known once the loss has run, and only if that was TRL's. Liger's logs no entropy."""
+        trace = self.loss_trace
+        is_trls = trace and trace.ran_trls_code and trace.latest("entropy")
+        return self.divisor_of_loss(batch) if is_trls else None
+
+    def divisor_of_loss(self, batch: Batch) -> torch.Tensor | int | None:
+        return self.samples_in(batch)
+
     def loss_mask(self, batch: Batch) -> torch.Tensor:
         mask: torch.Tensor = batch["completion_mask"] * batch.get("tool_mask", 1)
         return mask.bool()
@@ -64,9 +73,9 @@ class Online(Adapter):
     @contextmanager
     def computing_loss(self, inputs: Batch) -> Iterator[Trace]:
         with super().computing_loss(inputs) as trace:
+            # In training it would keep the step's tensors alive.
+            self.loss_trace = trace if self.is_evaluating else None
             yield trace
-        # In training it would keep the step's tensors alive.
-        self.loss_trace = trace if self.is_evaluating else None
 
     def _generate(self, generate: Function, samples: list[Any]) -> Any:
         trace = Trace(self.trainer, self.module)

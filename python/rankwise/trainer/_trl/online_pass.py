@@ -5,7 +5,6 @@ Filler takes part in generation. It is kept from the reward functions, the advan
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -19,7 +18,10 @@ from ..._recording import loaders
 from ..._recording.evaluation import Evaluation
 from ..._recording.metrics import Metrics
 from ..._recording.steps import Step
-from .._hooks import OWN, logs_of, swapped
+from .. import _outputs as outputs
+from .._batches import cut
+from .._hooks import OWN, swapped
+from .._loop import EvalPass, _logs
 from . import filler, logs
 from .online import SCORE, Online, RealRows
 from .readings import Reading
@@ -29,41 +31,54 @@ from .trace import Function
 _BONUS = "trl:bonus"
 
 
-class OnlinePass:
-    """As EvalPass, it poses as the loader of the stock loop, and hands that nothing to gather."""
-
+class OnlinePass(EvalPass):
     def __init__(self, adapter: Online, loader: Any, description: str) -> None:
+        super().__init__(adapter.trainer, loader, description)
         self._adapter = adapter
-        self._trainer = trainer = adapter.trainer
         self._trl = sys.modules[adapter.module]
-        self._group: Group = trainer.rank_group
-        self._loader = loader
-        self._is_stream = isinstance(loader.dataset, torch.utils.data.IterableDataset)
-        self._generations: int = trainer.num_generations_eval
-        self._keeps_rows = trainer.compute_metrics is not None or description == "Prediction"
-        self._metrics = Metrics(self._group)
-        self._evaluation = Evaluation(self._group, parts=self._generations)
+        self._generations: int = self._trainer.num_generations_eval
+        self._keeps_rows = self._trainer.compute_metrics is not None or description == "Prediction"
         self._count = filler.RowCount(loader)
         # What reward functions gave to log_metric, with the rows of each batch.
         self._logged: list[tuple[dict[str, list[float]], int]] = []
-        # The current step's.
+        # The current step's. A place is a row's number in the order of the sampler.
         self._real = RealRows(0, 0)
-        self._columns: dict[str, Any] = {}
-        self._batch: dict[str, Any] | None = None
         self._places = range(0)
-        self._ids: list[int] = []
+        self._columns: dict[str, Any] = {}
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._loader, name)
+    def finish(self, prefix: str) -> EvalLoopOutput | None:
+        if not self._has_begun:
+            return super().finish(prefix)
+        trainer = self._trainer
+        self._record_logged()
+        result = self._evaluation.finish(label="evaluation")
+        report = self._metrics.sync(label="evaluation")
+        given = self._for_compute_metrics(result.rows) if self._keeps_rows else {}
+        computed = {}
+        if given and trainer.compute_metrics is not None:
+            last = {"compute_result": True} if self._by_batch else {}
+            computed = trainer.compute_metrics(EvalPrediction(**given), **last)
+        found = _logs(prefix, None, denumpify_detensorize(computed or {}), report)
+        if (bonus := found.pop(f"{prefix}_{_BONUS}", None)) is not None:
+            found[f"{prefix}_loss"] += bonus
+        self._adapter.settle(found, f"{prefix}_")
+        return EvalLoopOutput(
+            given.get("predictions"), given.get("label_ids"), found, result.coverage.samples
+        )
 
-    def __len__(self) -> int:
-        return len(self._loader)
+    def _begin(self) -> None:
+        self._has_begun = True
+        self._evaluation = Evaluation(self._group, parts=self._generations, allow_repeats=True)
+        for change in (
+            swapped(self._trainer, prediction_step=self._predict),
+            swapped(self._trainer.args, include_for_metrics=[]),
+            swapped(self._adapter, is_evaluating=True, real_rows=None, loss_trace=None),
+            self._count.counting(),
+        ):
+            self._undo.enter_context(change)
 
-    def __iter__(self) -> Iterator[Any]:
-        trainer, group = self._trainer, self._group
-        # Callbacks may read it, on one rank alone.
-        trainer.callback_handler.eval_dataloader = self._loader
-        start = 0
+    def _batches(self) -> Iterator[Any]:
+        trainer, group, start = self._trainer, self._group, 0
         for step in chain(self._steps(), [Step([], [])]):
             rows = self._same_on_all_ranks(len(step.batch))
             if not rows:
@@ -71,17 +86,17 @@ class OnlinePass:
             everywhere = self._count.real_among(start, rows * group.size)
             here = min(max(everywhere - rows * group.rank, 0), rows)
             first = start + rows * group.rank
-            self._places = range(first, first + here)
-            self._ids = step.ids or [place // self._generations for place in self._places]
+            self._due, self._places = step, range(first, first + here)
             self._real = self._adapter.real_rows = RealRows(here, everywhere)
             # A rank with only filler takes the whole step, for the sake of its collectives.
             trainer.rank_metrics = self._metrics if here else Metrics(Group.solo())
             start += rows * group.size
             yield step.batch
         trainer.rank_metrics = self._metrics
+        self._undo.close()
 
     def _steps(self) -> Iterator[Step]:
-        if self._is_stream:
+        if isinstance(self._loader.dataset, torch.utils.data.IterableDataset):
             return (Step(batch, None) for batch in self._loader)
         return (step for step in loaders.steps_of(self._loader) if not step.filler)
 
@@ -95,35 +110,40 @@ class OnlinePass:
             )
         return rows
 
-    @contextmanager
-    def in_charge(self) -> Iterator[None]:
-        trainer = self._trainer
-        steps = {
-            "prediction_step": self._predict,
-            "_prepare_inputs": self._prepare,
-            SCORE: self._score,
-        }
-        # On the instance, so that a subclass's own methods run inside ours.
-        methods = {name: partial(ours, getattr(trainer, name)) for name, ours in steps.items()}
-        with (
-            swapped(trainer, rank_metrics=self._metrics, **methods),
-            swapped(trainer.args, include_for_metrics=[]),
-            swapped(self._adapter, real_rows=None, loss_trace=None),
-            self._count.counting(),
-        ):
-            yield
-
-    def _predict(self, prediction_step: Function, *args: Any, **kwargs: Any) -> tuple[None, ...]:
+    def _predict(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        trainer, step, self._due = self._trainer, self._due, None
+        if step is None:  # A callback's call.
+            return self._prediction_step(model, inputs, *args, **kwargs)
         self._columns, self._batch, self._adapter.loss_trace = {}, None, None
-        loss, _, _ = prediction_step(*args, **kwargs)
-        if real := self._real.here:
-            if loss is not None:
-                self._record_loss(loss)
-            parts = [place % self._generations for place in self._places]
-            rows = self._evaluation.batch(self._ids[:real], part=parts)
-            for name, column in self._columns.items():
-                rows.collect(name, column[:real])
+        # On the instance, so that a subclass's own methods run inside ours.
+        prepare = partial(self._prepare, trainer._prepare_inputs)
+        score = partial(self._score, getattr(trainer, SCORE))
+        with swapped(trainer, _prepare_inputs=prepare, **{SCORE: score}):
+            loss, logits, labels = self._prediction_step(model, inputs, *args, **kwargs)
+        if not (real := self._real.here):
+            return None, None, None
+        if loss is not None:
+            self._record_loss(torch.as_tensor(loss))
+        if logits is not None and self._keeps_rows:
+            self._columns = self._own_predictions(logits, labels, len(inputs))
+        ids = step.ids or [place // self._generations for place in self._places]
+        parts = [place % self._generations for place in self._places]
+        rows = self._evaluation.batch(ids[:real], part=parts)
+        for name, column in self._columns.items():
+            rows.collect(name, column)
+        if not self._columns:
+            rows.skip()
         return None, None, None
+
+    def _own_predictions(self, logits: Any, labels: Any, rows: int) -> dict[str, Any]:
+        """A subclass's prediction_step has returned what its compute_metrics is written for."""
+        real, found = self._real.here, {"predictions": logits, "label_ids": labels}
+        if self._batch is None:  # It did without _prepare_inputs, and so has filler.
+            found = cut(found, rows, slice(real)) or found
+        return {
+            name: outputs.columns_of(self._layout.tree(value, real, (name,)), real)
+            for name, value in found.items()
+        }
 
     def _prepare(self, prepare: Function, samples: Any) -> Any:
         accelerator, meeting = self._trainer.accelerator, self._after_meeting
@@ -164,51 +184,27 @@ class OnlinePass:
         logged = self._adapter.take_logged_metrics()
         if real.here:
             self._logged.append((logged, real.here))
-        mine = rewards[rows * self._group.rank :][:rows].float()
-        self._columns = {"reward": self._adapter.total_reward(mine)}
         if self._keeps_rows:
-            for name, column in zip(trainer.reward_func_names, mine.T, strict=True):
-                self._columns[f"rewards/{name}"] = column
+            mine = rewards[rows * self._group.rank :][: real.here].float()
+            names = [f"rewards/{name}" for name in trainer.reward_func_names]
             texts = {"prompts": prompts, "completions": completions, "completion_ids": tokens}
-            self._columns |= _plain(texts)
+            self._columns = {name: _plain(column[: real.here]) for name, column in texts.items()}
+            self._columns["reward"] = self._adapter.total_reward(mine)
+            self._columns.update(zip(names, mine.T, strict=True))
         return rewards
 
     def _record_loss(self, loss: torch.Tensor) -> None:
         batch, trace, metrics = self._batch, self._adapter.loss_trace, self._metrics
         logs.record_plain(metrics, "loss", Reading("mean", loss, weight=self._real.here))
-        if batch is None:
+        weight = None if batch is None else self._trainer._given_loss_weight(batch, self._real.here)
+        if weight is None:
             logs.record_doubt(metrics, "loss")
-            return
-        if (weight := self._trainer.loss_weight(batch)) is not None:
-            metrics.mean(f"{OWN}loss", loss, weight=weight)
-            return
-        # Liger's loss has another divisor, and logs no entropy.
-        is_trls = trace and trace.ran_trls_code and trace.latest("entropy")
-        if not (trace and is_trls) or (weight := self._adapter.loss_weight(batch)) is None:
-            logs.record_doubt(metrics, "loss")
-            return
-        if policy := trace.latest("policy_loss"):
+        elif trace and trace.ran_trls_code and (policy := trace.latest("policy_loss")):
             tokens = self._adapter.loss_mask(batch).sum()
+            metrics.mean(f"{OWN}loss", policy.value, weight=weight)
             metrics.mean(OWN + _BONUS, loss.item() - policy.value, weight=tokens)
-        metrics.mean(f"{OWN}loss", policy.value if policy else loss, weight=weight)
-
-    def finish(self, prefix: str) -> EvalLoopOutput:
-        trainer = self._trainer
-        self._record_logged()
-        result = self._evaluation.finish(label="evaluation")
-        found = logs_of(self._metrics.sync(label="evaluation"))
-        if _BONUS in found:
-            found["loss"] += found.pop(_BONUS)
-        predictions = self._by_prompt(result.rows) if self._keeps_rows else None
-        if trainer.compute_metrics is not None and predictions:
-            last = {"compute_result": True} if trainer.args.batch_eval_metrics else {}
-            computed = trainer.compute_metrics(EvalPrediction(predictions, None), **last)
-            found = denumpify_detensorize(computed or {}) | found
-        named = {
-            name if name.startswith(f"{prefix}_") else f"{prefix}_{name}": value
-            for name, value in found.items()
-        }
-        return EvalLoopOutput(predictions, None, named, result.coverage.samples)
+        else:
+            metrics.mean(f"{OWN}loss", loss, weight=weight)
 
     def _record_logged(self) -> None:
         """A name that is logged once a batch is that batch's mean. Other calls count alike."""
@@ -218,15 +214,18 @@ class OnlinePass:
             for name, values in logged.items():
                 self._metrics.mean(name, values, weight=1 if name in by_call else rows, nan="skip")
 
-    def _by_prompt(self, columns: dict[str, Any]) -> dict[str, Any]:
-        size, grouped = self._generations, {}
+    def _for_compute_metrics(self, columns: dict[str, Any]) -> dict[str, Any]:
+        if "predictions" in columns:
+            return {name: outputs.arrays_of(it, slice(None)) for name, it in columns.items()}
+        size = self._generations
+        grouped: dict[str, Any] = {}
         for name, column in columns.items():
             if isinstance(column, torch.Tensor):
                 grouped[name] = column.numpy().reshape(-1, size)
             else:
                 groups = [column[start : start + size] for start in range(0, len(column), size)]
                 grouped[name] = [group[0] for group in groups] if name == "prompts" else groups
-        return grouped
+        return {"predictions": grouped, "label_ids": None} if grouped else {}
 
 
 def _plain(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import torch
 
+from .._labels import usual_weight
 from .adapter import Adapter, Batch, on_this_rank
 from .readings import Reading, elements, quotient, weighted
 from .trace import Collective, Entry, Function, Trace
@@ -30,8 +31,13 @@ class Sft(_Supervised):
         # Behind the virtual tokens of prompt tuning, the first label is predicted too.
         return quotient(entry, tokens, unshifted)
 
-    def loss_weight(self, batch: Batch) -> None:
-        """It is a causal model's loss, or any other that the user has given."""
+    def loss_weight(self, batch: Batch) -> torch.Tensor | None:
+        trainer = self.trainer
+        authors = [it for it in type(trainer).__mro__ if "compute_loss" in vars(it)]
+        authors += filter(None, [trainer.compute_loss_func])
+        known = self.module, "transformers.", "rankwise."
+        is_trls = all(getattr(it, "__module__", "").startswith(known) for it in authors)
+        return usual_weight(trainer, batch) if is_trls else None
 
 
 class Dpo(_Supervised):
@@ -55,7 +61,7 @@ class Dpo(_Supervised):
                 return elements(entry, "mean")
         return super().read(entry, batch)
 
-    def loss_weight(self, batch: Batch) -> "torch.Tensor | int":
+    def loss_weight(self, batch: Batch) -> torch.Tensor | int:
         if self.trainer.args.loss_type == ["sft"]:
             return _tokens_by_side(batch)[0]
         return self.samples_in(batch)
