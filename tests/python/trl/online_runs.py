@@ -90,7 +90,7 @@ def make(kind, rewards=(dense, sparse), *, sampled=False, config=None, extras=No
     config = config or next(CONFIGS[base] for base in CONFIGS if issubclass(kind, base))
     model = tiny.llama()
     # TRL loads the reference from where the policy says that it came from.
-    model.config._name_or_path = f"reference{rank()}"
+    model.config._name_or_path = "reference"
     trainer = kind(
         model,
         list(rewards),
@@ -106,7 +106,7 @@ def make(kind, rewards=(dense, sparse), *, sampled=False, config=None, extras=No
 
 
 def stock_and_exact():
-    tiny.llama(1).save_pretrained(f"reference{rank()}", is_main_process=True)
+    tiny.llama(1).save_pretrained("reference", is_main_process=rank() == 0)
     torch.distributed.barrier()
     kinds = {"grpo": trl.GRPOTrainer, "rloo": trl.RLOOTrainer}
     return {
