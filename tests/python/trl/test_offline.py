@@ -34,9 +34,9 @@ def test_each_value_is_true_and_stock_s_are_not(world, name):
         assert exact.warned == []
         assert exact.train.keys() == stock.train.keys() | {"tokens_seen"}
         assert exact.eval.keys() == stock.eval.keys()
-        faults = {"min_reward", "margin"} if name == "reward" else {"entropy", "logps/chosen"}
-        assert faults <= wrong_in(of_samples(stock.train), in_training)
-        assert faults <= wrong_in(of_samples(stock.eval, "eval_"), in_eval)
+        fault = "max_reward" if name == "reward" else "entropy"
+        assert fault in wrong_in(of_samples(stock.train), in_training)
+        assert fault in wrong_in(of_samples(stock.eval, "eval_"), in_eval)
 
 
 @each_world

@@ -60,7 +60,7 @@ class Pool:
 
     def logs(self):
         def statistic(name):
-            words = name.replace("/", "_").split("_")
+            words = [] if name.startswith("frac_") else name.replace("/", "_").split("_")
             known = {"min": min, "max": max, "std": statistics.stdev}
             return next((known[word] for word in words if word in known), statistics.fmean)
 
