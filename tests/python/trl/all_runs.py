@@ -1,6 +1,7 @@
 """Starts the ranks once for each world size, and runs every scenario on them."""
 
 import functools
+import gc
 import logging
 import os
 
@@ -8,7 +9,10 @@ import datasets
 import offline_runs as offline
 import online_runs as online
 import pytest
+import tiny
 import transformers
+import trl
+from tiny import exact
 
 import launching
 
@@ -16,6 +20,25 @@ launching.preload("all_runs")
 os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_OFFLINE="1")
 
 each_world = pytest.mark.parametrize("world", [1, 2, 3])
+
+
+def in_bfloat16():
+    makers = {
+        "sft": lambda: offline.sft(exact(trl.SFTTrainer)),
+        "dpo": lambda: offline.dpo(exact(offline.DPO)),
+        "reward": lambda: offline.reward(exact(offline.Reward)),
+        "kto": lambda: offline.kto(exact(offline.KTO)),
+        "rloo": lambda: online.make(exact(trl.RLOOTrainer), beta=tiny.BETA, num_iterations=1),
+        "grpo": lambda: online.make(exact(trl.GRPOTrainer), beta=tiny.BETA, num_iterations=1),
+    }
+    warned = {}
+    for name, make in makers.items():
+        trainer = make()
+        for model in filter(None, [trainer.model, getattr(trainer, "ref_model", None)]):
+            model.bfloat16()
+        warned[name] = tiny.trained(trainer).warned
+    return warned
+
 
 EVERYWHERE = [
     offline.stock_and_exact,
@@ -25,15 +48,16 @@ EVERYWHERE = [
     online.names_that_differ,
     online.tools,
 ]
-# What needs several ranks, and shows nothing more on other numbers of them.
+# These would show nothing more on other numbers of ranks.
 ONLY_ON = {
     1: [],
-    2: [offline.resumed, offline.unrecognised, online.sampled, online.own_evaluation],
+    2: [in_bfloat16, offline.resumed, offline.unrecognised, online.sampled, online.own_evaluation],
     3: [offline.predictions, offline.other_models, online.own_loss, online.failure],
 }
 
 
 def run_all(world):
+    gc.freeze()  # Each train() collects garbage, which is slow among so many imported objects.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     datasets.disable_progress_bars()

@@ -121,6 +121,7 @@ def stock_and_exact():
 def sampled():
     """An evaluation between the two generations draws from the random state that training uses."""
     between = {"sampled": True, "eval_strategy": "steps", "eval_steps": 2}
+    between |= {"logging_strategy": "steps", "logging_steps": 4}
     coupled = {"top_entropy_quantile": 0.5, "entropy_coef": 0.1, "use_adaptive_entropy": True}
     return {
         "stock": trained(make(trl.GRPOTrainer, **between, **coupled)),

@@ -8,7 +8,7 @@ import tiny
 import torch
 import trl
 import truth
-from all_runs import each_world, on_each_rank
+from all_runs import each_world, in_bfloat16, on_each_rank
 from tiny import LABELLED, PAIRS, SEQUENCES
 from truth import close, of_samples, wrong_in
 
@@ -34,9 +34,9 @@ def test_each_value_is_true_and_stock_s_are_not(world, name):
         assert exact.warned == []
         assert exact.train.keys() == stock.train.keys() | {"tokens_seen"}
         assert exact.eval.keys() == stock.eval.keys()
-        fault = "max_reward" if name == "reward" else "entropy"
-        assert fault in wrong_in(of_samples(stock.train), in_training)
-        assert fault in wrong_in(of_samples(stock.eval, "eval_"), in_eval)
+        faults = ("max_reward", "mean_reward") if name == "reward" else ("entropy", "entropy")
+        assert faults[0] in wrong_in(of_samples(stock.train), in_training)
+        assert faults[1] in wrong_in(of_samples(stock.eval, "eval_"), in_eval)
 
 
 @each_world
@@ -98,6 +98,7 @@ def test_behind_virtual_tokens_the_first_label_counts():
             logits = model(inputs_embeds=embedded).logits[0, 1:-1]
             entropies.append(torch.distributions.Categorical(logits=logits).entropy())
         assert logs["eval_entropy"] == close(torch.cat(entropies).mean().item())
+        assert found["warned"] == []
 
 
 def test_what_is_not_recognised_keeps_trl_s_value_and_warns_once():
@@ -121,6 +122,11 @@ def test_a_subclass_in_front_can_read_and_fill_trl_s_lists():
         assert run.train["twice"] == close(2 * usual["stock"].train["mean_reward"])
         assert run.train["max_reward"] == usual["exact"].train["max_reward"]
         assert [text.split("'")[1] for text in run.warned] == ["twice"]
+
+
+def test_rounding_in_bfloat16_raises_no_doubt():
+    for warned in on_each_rank(2, in_bfloat16):
+        assert warned == {name: [] for name in ("sft", "dpo", "reward", "kto", "rloo", "grpo")}
 
 
 def test_a_window_survives_a_resume():
