@@ -1,8 +1,9 @@
 """What the parts of the trainer mixin share."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
+from .._errors import InputError
 from .._recording.metrics import Report
 
 # Keeps the mixin's metrics apart from the user's, with which they share an exchange. Checkpoints
@@ -11,9 +12,20 @@ OWN = "trainer:"
 
 
 def logs_of(report: Report) -> dict[str, float]:
-    """Where names meet, the user's value wins."""
     own = {name.removeprefix(OWN): value for name, value in report.items() if name.startswith(OWN)}
+    refuse_clashes(report, own)
     return own | {name: value for name, value in report.items() if not name.startswith(OWN)}
+
+
+def refuse_clashes(recorded: Iterable[str], taken: Container[str]) -> None:
+    """The trainer's own values pick the best model, so a user's must not replace them."""
+    for name in recorded:
+        if name in taken:
+            raise InputError(
+                "invalid_name",
+                f"rank_metrics has a value that would be logged as {name!r}, and so would replace "
+                "one of the trainer or of compute_metrics. Record it under another name.",
+            )
 
 
 @contextmanager

@@ -1,54 +1,70 @@
-"""One exact pass of a Trainer's evaluation loop.
+"""One exact pass of a Trainer's evaluation loop."""
 
-A model returns one loss for a whole batch, so filler has to go before the model sees it. What is
-left are the very batches that one process would make, and so the same losses at any world size.
-"""
-
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from operator import itemgetter
+import copy
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import torch
-from accelerate.data_loader import BatchSamplerShard
-from accelerate.utils import send_to_device, slice_tensors
-from transformers.trainer_utils import (
-    EvalLoopOutput,
-    EvalPrediction,
-    denumpify_detensorize,
-    has_length,
-)
+from transformers.trainer_utils import EvalLoopOutput, EvalPrediction, denumpify_detensorize
 
-from .._data import padding
 from .._errors import InputError
 from .._groups.group import Group
-from .._recording import loaders
 from .._recording.evaluation import Evaluation
-from .._recording.metrics import Metrics
+from .._recording.metrics import Metrics, Report
+from .._recording.results import EvaluationResult
 from .._recording.steps import Step, Turns
-from ._hooks import OWN, logs_of, swapped
+from . import _outputs as outputs
+from ._entropy import CrossEntropies, Mean
+from ._eval_loss import EvalLoss
+from ._hooks import OWN, logs_of, refuse_clashes, swapped
+from ._labels import usual_weight
+from ._replicas import by_shares, shares_of
+from ._source import Source
+
+LARGE_STEP_BYTES = 256 << 20
+# Trainer adds these after its loop.
+_SPEEDS = "runtime", "samples_per_second", "steps_per_second", "model_preparation_time"
+_OWN_LOOP = (
+    "The trainer has an evaluation_loop of its own, which does not call Trainer's. TrainerMixin "
+    "left it alone, so its results may count filler. Call super().evaluation_loop, or use "
+    "rankwise.Evaluation in it."
+)
+_REPEATS = (
+    "The loader gave some samples more than once. The predictions have each once, but eval_loss "
+    "and rank_metrics count every copy. Leave the sampler and the sharding to the trainer."
+)
 
 
 class EvalPass:
     """Poses as the loader of the stock loop, which still prepares the model and runs callbacks.
 
     It keeps what each step returns and hands the loop nothing, so that the loop gathers nothing.
+    For anyone else it is the loader itself.
     """
 
     def __init__(self, trainer: Any, loader: Any, description: str) -> None:
         self._trainer = trainer
         self._loader = loader
+        self._group: Group = trainer.rank_group
         self._prediction_step = trainer.prediction_step
+        self._count_items = trainer._get_num_items_in_batch
         self._included = trainer.args.include_for_metrics
         self._by_batch = trainer.args.batch_eval_metrics
         self._keeps_rows = not self._by_batch or description == "Prediction"
-        self._metrics = Metrics(trainer.rank_group)
-        self._evaluation = Evaluation(
-            trainer.rank_group,
-            size=len(loader.dataset) if has_length(loader.dataset) else None,
-            allow_missing=trainer.args.dataloader_drop_last,
-        )
-        self._step = Step(None, [])
+        self._metrics = Metrics(self._group)
+        self._layout = outputs.Layout(trainer.label_names)
+        self._entropies = CrossEntropies()
+        self._undo = ExitStack()
+        self._has_begun = False
+        self._may_note_size = self._group.size > 1 and self._group.rank == 0
+        # The step that the loop has been given and has not yet run.
+        self._due: Step | None = None
+        # The latest step's batch, the other arguments of prediction_step, and num_items_in_batch.
+        self._batch: Any = None
+        self._call: tuple[Any, tuple[Any, ...], dict[str, Any]] = None, (), {}
+        self._items: int | None = None
         # For batch_eval_metrics: it is unknown whether a step is the last until the next begins.
         self._held_back: dict[str, Any] | None = None
 
@@ -59,149 +75,170 @@ class EvalPass:
         return len(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
-        try:
-            steps = loaders.steps_of(self._loader)
-        except InputError as error:
-            error.add_note("In a Trainer, use a dataset with a length, or dispatch_batches=True.")
-            raise
-        for step in Turns(self._trainer.rank_group).over(map(_without_padding, steps)):
-            self._step = step
-            self._trainer.rank_metrics = Metrics(Group.solo()) if step.filler else self._metrics
-            yield step.batch
-        self._trainer.rank_metrics = self._metrics
+        # The stock loop tells the callbacks of its loader just before it starts.
+        callbacks = self._trainer.callback_handler
+        if callbacks.eval_dataloader is not self:
+            return iter(self._loader)
+        callbacks.eval_dataloader = self._loader
+        self._begin()
+        return self._batches()
 
     @contextmanager
     def in_charge(self) -> Iterator[None]:
-        trainer = self._trainer
-        with ExitStack() as stack:
-            # On the instance, so that a subclass's own prediction_step runs inside ours.
-            stack.enter_context(
-                swapped(trainer, prediction_step=self._predict, rank_metrics=self._metrics)
-            )
-            # Each loss must be the mean over its own batch.
-            stack.enter_context(
-                swapped(trainer.args, average_tokens_across_devices=False, include_for_metrics=[])
-            )
-            if isinstance(self._loader.batch_sampler, BatchSamplerShard):
-                stack.enter_context(swapped(self._loader.batch_sampler, even_batches=False))
+        with swapped(self._trainer, rank_metrics=self._metrics), self._undo:
             yield
 
-    def _predict(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> tuple[None, ...]:
-        trainer, ids = self._trainer, self._step.ids
-        # The step may take keys out of its inputs.
-        weight = trainer._known_loss_weight(inputs)
-        if weight is None:
-            weight = trainer.loss_weight(inputs)
-        main_input = inputs.get(getattr(trainer.model, "main_input_name", "input_ids"))
-        loss, logits, labels = self._prediction_step(model, inputs, *args, **kwargs)
-        if loss is not None:
-            trainer.rank_metrics.mean(
-                f"{OWN}loss", loss, weight=len(ids) if weight is None else weight
-            )
-        if logits is not None and trainer.preprocess_logits_for_metrics is not None:
-            logits = trainer.preprocess_logits_for_metrics(logits, labels)
-
-        copies = trainer._rows_per_sample()
-        found = {
-            "predictions": logits,
-            "label_ids": labels,
-            "losses": loss if "loss" in self._included else None,
-            "inputs": main_input if "inputs" in self._included else None,
-        }
-        fields = {k: _as_columns(v, copies * len(ids)) for k, v in found.items() if v is not None}
-        if not self._step.filler:
-            parts = [part for part in range(copies) for _ in ids]
-            rows = self._evaluation.batch(ids * copies, part=parts)
-            for name, values in fields.items() if self._keeps_rows else ():
-                rows.collect(name, values)
-        if self._by_batch and trainer.compute_metrics and {"predictions", "label_ids"} <= {*fields}:
-            self._offer_held_back(last=False)
-            self._held_back = trainer.rank_group.gather([] if self._step.filler else fields).rows
-        return None, None, None
-
-    def _offer_held_back(self, *, last: bool) -> Any:
-        if self._held_back is None:
-            return {}
-        tensors = send_to_device(_dense(self._held_back), self._trainer.args.device)
-        return self._trainer.compute_metrics(EvalPrediction(**tensors), compute_result=last)
-
-    def finish(self, prefix: str) -> EvalLoopOutput:
+    def finish(self, prefix: str) -> EvalLoopOutput | None:
+        """None if the stock loop never ran."""
         trainer = self._trainer
+        if not self._has_begun:
+            trainer._warn_once([_OWN_LOOP])
+            return None
         result = self._evaluation.finish(label="evaluation")
         report = self._metrics.sync(label="evaluation")
-        arrays = {name: self._as_arrays(rows) for name, rows in result.rows.items()}
+        loss, doubts = self._loss.finish()
+        doubts += self._group.gather(sorted(self._source.doubts)).rows
+        trainer._warn_once(doubts + self._doubts_about(result))
+
+        arrays = {
+            name: self._as_arrays(rows, len(result.ids)) for name, rows in result.rows.items()
+        }
         computed = {}
         if self._by_batch:
             computed = self._offer_held_back(last=True)
         elif trainer.compute_metrics and {"predictions", "label_ids"} <= arrays.keys():
             computed = trainer.compute_metrics(EvalPrediction(**arrays))
-        logs = {
-            name if name.startswith(f"{prefix}_") else f"{prefix}_{name}": value
-            for name, value in (denumpify_detensorize(computed or {}) | logs_of(report)).items()
-        }
+        logs = _logs(prefix, loss, denumpify_detensorize(computed or {}), report)
         return EvalLoopOutput(
             arrays.get("predictions"), arrays.get("label_ids"), logs, result.coverage.samples
         )
 
-    def _as_arrays(self, rows: Any) -> Any:
-        whole = _each_leaf(_dense(rows), _to_numpy)
+    def _begin(self) -> None:
+        trainer, self._has_begun = self._trainer, True
+        self._source = Source(self._loader, self._group, trainer._id_column, self._undo)
+        self._loss = EvalLoss(trainer, self._source)
+        self._evaluation = Evaluation(self._group, size=self._source.size, allow_repeats=True)
+        # On the instance, so that a subclass's own prediction_step runs inside ours.
+        self._undo.enter_context(
+            swapped(trainer, prediction_step=self._predict, _get_num_items_in_batch=self._items_in)
+        )
+        # Each loss must be the mean over its own batch.
+        self._undo.enter_context(
+            swapped(trainer.args, average_tokens_across_devices=False, include_for_metrics=[])
+        )
+
+    def _batches(self) -> Iterator[Any]:
+        trainer = self._trainer
+        for step in Turns(self._group, device=trainer.args.device).over(self._source):
+            self._due = step
+            trainer.rank_metrics = Metrics(Group.solo()) if step.filler else self._metrics
+            yield step.batch
+        trainer.rank_metrics = self._metrics
+        self._loss.run_trials(lambda batch: self._run(batch)[0], self._batch)
+        self._undo.close()
+
+    def _predict(self, model: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        trainer, step, self._due = self._trainer, self._due, None
+        if step is None:  # A callback's call.
+            return self._prediction_step(model, inputs, *args, **kwargs)
+        # The step may take keys out of its inputs.
+        self._batch, self._call = copy.copy(inputs), (model, args, kwargs)
+        weight = trainer._given_loss_weight(inputs, len(step.ids))
+        with self._entropies.watching() if weight is None else nullcontext():
+            loss, logits, labels = self._run(inputs)
+        if loss is not None and not step.filler:
+            loss = torch.as_tensor(loss)
+            known: Mean | None = Mean(loss, weight)
+            if weight is None:
+                shares = shares_of(model, self._batch, trainer.args.n_gpu)
+                known = self._entropies.mean_behind(loss, self._items, shares)
+            self._loss.add(step._replace(batch=self._batch), loss, known)
+        if logits is not None and trainer.preprocess_logits_for_metrics is not None:
+            logits = trainer.preprocess_logits_for_metrics(logits, labels)
+        self._keep(step, loss, logits, labels)
+        return None, None, None
+
+    def _run(self, inputs: Any) -> Any:
+        model, args, kwargs = self._call
+        self._items = None
+        with by_shares(model, shares_of(model, inputs, self._trainer.args.n_gpu)):
+            return self._prediction_step(model, inputs, *args, **kwargs)
+
+    def _items_in(self, batches: list[Any], device: Any) -> Any:
+        """Trainer's count has a causal model's first labels in it, and DataParallel rounds it."""
+        stock = self._count_items(batches, device)
+        if stock is None or len(batches) != 1:
+            return stock
+        usual = usual_weight(self._trainer, batches[0])
+        self._items = int((batches[0]["labels"] != -100).sum() if usual is None else usual)
+        return torch.full_like(stock, self._items) if torch.is_tensor(stock) else self._items
+
+    def _keep(self, step: Step, loss: Any, logits: Any, labels: Any) -> None:
+        trainer = self._trainer
+        copies = trainer._rows_per_sample()
+        size = max(copies * len(step.ids), 1)
+        found = {"predictions": logits, "label_ids": labels}
+        if "loss" in self._included:
+            found["losses"] = loss
+        if "inputs" in self._included:
+            main_input = getattr(trainer.model, "main_input_name", "input_ids")
+            found["inputs"] = self._batch if self._by_batch else self._batch.get(main_input)
+        trees = {k: self._layout.tree(v, size, (k,)) for k, v in found.items() if v is not None}
+
+        if not step.filler:
+            parts = [part for part in range(copies) for _ in step.ids]
+            rows = self._evaluation.batch(step.ids * copies, part=parts)
+            if trees and self._keeps_rows:
+                self._note_size(trees)
+                for name, tree in trees.items():
+                    rows.collect(name, outputs.columns_of(tree, size))
+            else:
+                rows.skip()
+        if self._by_batch and trainer.compute_metrics and {"predictions", "label_ids"} <= {*trees}:
+            self._offer_held_back(last=False)
+            self._held_back = outputs.from_all_ranks(trainer, trees, is_filler=step.filler)
+
+    def _note_size(self, trees: dict[str, Any]) -> None:
+        if self._may_note_size and outputs.bytes_in(trees) > LARGE_STEP_BYTES:
+            self._may_note_size = False
+            logging.getLogger("rankwise").warning(
+                f"An evaluation step returned more than {LARGE_STEP_BYTES >> 20} MiB, and all of "
+                "it goes through host memory to every rank. Make the predictions smaller in "
+                "preprocess_logits_for_metrics, or evaluate with batch_eval_metrics."
+            )
+
+    def _offer_held_back(self, *, last: bool) -> Any:
+        if self._held_back is None:
+            return {}
+        return self._trainer.compute_metrics(EvalPrediction(**self._held_back), compute_result=last)
+
+    def _doubts_about(self, result: EvaluationResult) -> list[str]:
+        if result.coverage.repeats and (key := self._trainer._id_column):
+            raise InputError(
+                "invalid_argument",
+                f"Some rows have the same {key!r}, which is the trainer's id_column. Give each "
+                "row an id of its own.",
+            )
+        return [_REPEATS] if result.coverage.repeats else []
+
+    def _as_arrays(self, columns: Any, rows: int) -> Any:
         args = self._trainer.args
         if args.eval_do_concat_batches:
-            return whole
-        size = args.eval_batch_size * args.world_size
-        starts = range(0, len(_first_leaf(whole)), size)
-        return [_each_leaf(whole, itemgetter(slice(start, start + size))) for start in starts]
+            return outputs.arrays_of(columns, slice(None))
+        size = args.eval_batch_size * args.world_size * self._trainer._rows_per_sample()
+        return [outputs.arrays_of(columns, slice(at, at + size)) for at in range(0, rows, size)]
 
 
-def _without_padding(step: Step) -> Step:
-    real = len(step.ids) - step.padding
-    if real == 0:
-        return step._replace(filler=True)
-    if step.padding == 0:
-        return step
-    return Step(slice_tensors(step.batch, slice(real)), step.ids[:real])
+def _logs(
+    prefix: str, loss: float | None, computed: dict[str, Any], report: Report
+) -> dict[str, Any]:
+    def named(name: str) -> str:
+        return name if name.startswith(f"{prefix}_") else f"{prefix}_{name}"
 
-
-def _as_columns(outputs: Any, rows: int) -> Any:
-    if isinstance(outputs, Mapping):
-        return {key: _as_columns(output, rows) for key, output in outputs.items()}
-    if isinstance(outputs, list | tuple):
-        return tuple(_as_columns(output, rows) for output in outputs)
-    if outputs is None:
-        return [None] * rows
-    # One number for the batch, such as an auxiliary loss.
-    return outputs.expand(rows) if getattr(outputs, "ndim", None) == 0 else outputs
-
-
-def _each_leaf(nested: Any, change: Callable[[Any], Any]) -> Any:
-    if isinstance(nested, dict):
-        return {key: _each_leaf(inner, change) for key, inner in nested.items()}
-    if isinstance(nested, tuple):
-        return tuple(_each_leaf(inner, change) for inner in nested)
-    return None if nested is None else change(nested)
-
-
-def _first_leaf(nested: Any) -> Any:
-    leaves: list[Any] = []
-    _each_leaf(nested, leaves.append)
-    return leaves[0]
-
-
-def _dense(rows: Any) -> Any:
-    """As the stock loop gives them: one tensor, padded with -100."""
-
-    def join(column: Any) -> Any:
-        if isinstance(column, torch.Tensor):
-            return column
-        if column[0] is None:
-            return None
-        if len({row.shape for row in column}) == 1:
-            return torch.stack(column)
-        fill = -100 if column[0].dtype.is_signed else 0
-        return padding.pad(column, fill=fill).values
-
-    return _each_leaf(rows, join)
-
-
-def _to_numpy(tensor: torch.Tensor) -> Any:
-    return (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    # As in the stock loop, a "loss" of compute_metrics replaces eval_loss, and "eval_loss" does not.
+    logs = {named(name): value for name, value in computed.items()}
+    if loss is not None:
+        logs[named("loss")] = computed.get("loss", loss)
+    recorded = [named(name) for name in report if not name.startswith(OWN)]
+    refuse_clashes(recorded, {*logs, *map(named, _SPEEDS)})
+    return logs | {named(name): value for name, value in logs_of(report).items()}

@@ -1,8 +1,9 @@
 """What each rank runs: the stock trainers and the exact ones, on tiny models."""
 
+import warnings
+
 import datasets
 import torch
-import transformers
 from tokenizers import Tokenizer, models
 from transformers import (
     DataCollatorForSeq2Seq,
@@ -31,6 +32,11 @@ PAIRS = [
     for i in range(7)
 ]
 BETA = 0.1
+BY_LENGTH = (
+    {"train_sampling_strategy": "group_by_length"}
+    if hasattr(TrainingArguments, "train_sampling_strategy")
+    else {"group_by_length": True}
+)
 
 
 def exact(kind):
@@ -45,6 +51,14 @@ def arguments(kind=TrainingArguments, **more):
     quiet = {"use_cpu": True, "report_to": [], "disable_tqdm": True, "save_strategy": "no"}
     sizes = {"per_device_eval_batch_size": 2, "per_device_train_batch_size": 2}
     return kind("output", **(quiet | sizes | {"bf16": False, "ddp_backend": "gloo"} | more))
+
+
+def with_guesses(run, *arguments):
+    """What it returns, and the texts of its GuessWarnings. Anywhere else they are errors."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", rw.GuessWarning)
+        result = run(*arguments)
+    return result, [str(each.message) for each in caught if each.category is rw.GuessWarning]
 
 
 def llama(seed=0):
@@ -115,7 +129,9 @@ def handing_over():
     calls = []
 
     def compute_metrics(rows, compute_result=None):
-        calls.append((rows.predictions.tolist(), rows.inputs.tolist(), compute_result))
+        # By batch, Trainer hands over all inputs, and otherwise the main one.
+        inputs = rows.inputs if compute_result is None else rows.inputs["labels"]
+        calls.append((rows.predictions.tolist(), inputs.tolist(), compute_result))
         return {"calls": len(calls)}
 
     found = {}
@@ -136,7 +152,7 @@ def language_model():
     for name, kind in both(Trainer):
         found[name] = kind(llama(), arguments(), collator).evaluate(texts())
         found[name, "GPT-2"] = kind(gpt2(), arguments(), collator).evaluate(texts())
-        by_length = arguments(train_sampling_strategy="group_by_length")
+        by_length = arguments(**BY_LENGTH)
         found[name, "by length"] = kind(llama(), by_length, collator).predict(texts())
     return found
 
@@ -241,28 +257,4 @@ def failure():
     return None
 
 
-def refusal():
-    undispatched = arguments(accelerator_config={"dispatch_batches": False})
-    trainer = exact(Trainer)(Echo(), undispatched)
-    try:
-        trainer.evaluate(Stream())
-    except rw.InputError as error:
-        return error.__notes__, trainer.evaluate(numbers())["eval_loss"]
-    return None
-
-
-def run_all():
-    transformers.logging.set_verbosity_error()
-    datasets.disable_progress_bars()
-    scenarios = (
-        seven_losses,
-        handing_over,
-        language_model,
-        generation,
-        sft,
-        dpo,
-        own_values,
-        failure,
-        refusal,
-    )
-    return {scenario.__name__: scenario() for scenario in scenarios}
+SCENARIOS = seven_losses, handing_over, language_model, generation, sft, dpo, own_values, failure

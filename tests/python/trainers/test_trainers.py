@@ -1,34 +1,16 @@
 """The real trainers on 1, 2 and 3 processes. Expected values come from one sample at a time."""
 
 import functools
-from types import SimpleNamespace
 
 import pytest
+import ranks
 import scenarios
 import torch
 from pytest import approx  # noqa: PT013
+from ranks import close, each_world
 from scenarios import BETA, LENGTHS, PAIRS, SEQUENCES
 
-import launching
-
-launching.preload("scenarios")
-each_world = pytest.mark.parametrize("world", [1, 2, 3])
-# The models work in float32, and padding changes their last bits.
-close = functools.partial(approx, rel=1e-5, abs=1e-6)
-
-
-@functools.cache
-def outcome_on(world):
-    try:
-        return launching.launch(world, scenarios.run_all)
-    except AssertionError as error:
-        return error  # So that each test does not launch the ranks again.
-
-
-def on_each_rank(world, scenario):
-    outcome = outcome_on(world)
-    assert isinstance(outcome, list), outcome
-    return [found[scenario] for found in outcome]
+on_each_rank = functools.partial(ranks.results, "scenarios")
 
 
 @torch.no_grad()
@@ -207,30 +189,10 @@ def test_an_exception_in_one_step_reaches_every_rank(world):
         assert "ValueError: a bad sample" in str(error)
 
 
-@each_world
-def test_a_stream_without_known_ids_is_refused(world):
-    for [note], loss in on_each_rank(world, "refusal"):
-        assert "dispatch_batches=True" in note
-        assert loss == 3
-
-
 def test_bases_that_cannot_work_are_refused():
-    from trl import RewardTrainer
+    from trl import DistillationTrainer
 
     with pytest.raises(TypeError, match="Put it first"):
         type("Backwards", (scenarios.Trainer, scenarios.TrainerMixin), {})
-    with pytest.raises(TypeError, match="RewardTrainer"):
-        scenarios.exact(RewardTrainer)
-
-
-def test_a_ctc_loss_is_weighted_by_samples():
-    from transformers import Wav2Vec2Config
-
-    inputs = {"labels": torch.tensor([[1, 2, -100]])}
-
-    def weight(config):
-        trainer = SimpleNamespace(model=SimpleNamespace(config=config), _is_causal=False)
-        return scenarios.TrainerMixin.loss_weight(trainer, inputs)
-
-    assert weight(scenarios.T5Config()) == 2
-    assert weight(Wav2Vec2Config()) is None
+    with pytest.raises(TypeError, match="DistillationTrainer"):
+        scenarios.exact(DistillationTrainer)
