@@ -51,7 +51,14 @@ EVERYWHERE = [
 # These would show nothing more on other numbers of ranks.
 ONLY_ON = {
     1: [],
-    2: [in_bfloat16, offline.resumed, offline.unrecognised, online.sampled, online.own_evaluation],
+    2: [
+        in_bfloat16,
+        offline.resumed,
+        offline.unrecognised,
+        online.sampled,
+        online.unrecognised,
+        online.own_evaluation,
+    ],
     3: [offline.predictions, offline.other_models, online.own_loss, online.failure],
 }
 

@@ -44,7 +44,9 @@ def fixed_completions(numbers):
 def fixed_generate(input_ids, **options):
     rows = [[token for token in row if token != PAD] for row in input_ids.tolist()]
     # After a tool's answer, it ends.
-    found = fixed_completions([row[0] for row in rows]) if len(rows[0]) <= 3 else [[EOS]] * len(rows)
+    found = (
+        fixed_completions([row[0] for row in rows]) if len(rows[0]) <= 3 else [[EOS]] * len(rows)
+    )
     padded = [tokens + [PAD] * (LONGEST - len(tokens)) for tokens in found]
     return torch.cat([input_ids, torch.tensor(padded)], dim=1)
 
@@ -85,6 +87,7 @@ def make(kind, rewards=(dense, sparse), *, sampled=False, config=None, extras=No
         "shuffle_dataset": False,
         "reward_weights": tiny.REWARD_WEIGHTS[: len(rewards)],
         "epsilon": EPSILON,
+        "epsilon_high": EPSILON,
         "beta": 0.0,
     }
     config = config or next(CONFIGS[base] for base in CONFIGS if issubclass(kind, base))
@@ -188,7 +191,10 @@ def tools():
         return [key][key % 2]
 
     def parse(tokenizer, tokens, **options):
-        call = {"type": "function", "function": {"name": "look_up", "arguments": {"key": tokens[0]}}}
+        call = {
+            "type": "function",
+            "function": {"name": "look_up", "arguments": {"key": tokens[0]}},
+        }
         calls = {"tool_calls": [call] * (tokens[0] % 3)} if tokens[0] > EOS else {}
         return {"role": "assistant", "content": ""} | calls
 
@@ -243,6 +249,23 @@ def own_evaluation():
     for name, kind in {"stock": OwnLoop, "exact": exact(OwnLoop)}.items():
         with tiny.guesses() as warned:
             found[name] = make(kind).evaluate(), warned
+    return found
+
+
+def unrecognised():
+    class Twice(trl.GRPOTrainer):
+        def _generate_and_score_completions(self, inputs):
+            return super()._generate_and_score_completions(inputs + inputs)
+
+    def nameless():
+        return [lambda number, **_: number, lambda number, **_: [1.0] * len(number)]
+
+    found = {}
+    for name, kind in {"stock": Twice, "exact": exact(Twice)}.items():
+        with tiny.guesses() as warned:
+            found[name] = make(kind).evaluate(), warned
+    with tiny.guesses() as warned:
+        found["nameless"] = make(exact(trl.RLOOTrainer), nameless()).evaluate(), warned
     return found
 
 

@@ -172,7 +172,11 @@ def test_a_subclass_with_its_own_loss_warns_until_it_says_its_weight():
         assert "'loss'" in warning
         assert "loss_weight" in warning
         assert {name: unknown[f"eval_{name}"] for name in expected} == close(expected)
-        assert (weighed["eval_loss"], weighed["eval_rows"], warned) == (unknown["eval_loss"], 15, [])
+        assert (weighed["eval_loss"], weighed["eval_rows"], warned) == (
+            unknown["eval_loss"],
+            15,
+            [],
+        )
 
 
 def test_a_subclass_s_own_predictions_replace_the_completions():
@@ -187,6 +191,25 @@ def test_a_subclass_s_own_loop_keeps_trl_s_values_and_warns():
         (exact, warned), (stock, _) = found["exact"], found["stock"]
         assert of_samples(exact, "eval_") == close(of_samples(stock, "eval_"))
         assert any("'reward'" in text for text in warned)
+
+
+def test_a_subclass_that_generates_other_rows_keeps_trl_s_values_and_warns():
+    for found in on_each_rank(2, runs.unrecognised):
+        (exact, warned), (stock, _) = found["exact"], found["stock"]
+        named = {text.split("'")[1] for text in warned}
+        assert named >= {"reward", "completions/max_length", "loss"}
+        for name in named - {"loss"}:
+            assert exact.get(f"eval_{name}") == close(stock[f"eval_{name}"])
+
+
+def test_reward_functions_of_one_name_warn():
+    for found in on_each_rank(2, runs.unrecognised):
+        logs, warned = found["nameless"]
+        assert [text.split("'")[1] for text in warned] == [
+            "rewards/<lambda>/mean",
+            "rewards/<lambda>/std",
+        ]
+        assert logs["eval_reward"] == sum(EVAL_PROMPTS) / 5 + 0.5
 
 
 def test_an_exception_in_a_reward_function_reaches_every_rank():

@@ -65,7 +65,7 @@ def completion(prompt, generation):
 
 
 def scores(prompt, tokens):
-    """From two functions. Some rows get one score, one gets none, and some prompts are all alike."""
+    """From two functions. Some rows get one score or none, and some prompts are all alike."""
     if prompt in (4, 14):
         return [2.0, 1.0]
     if tokens in (completion(3, 1), completion(12, 1)):

@@ -67,14 +67,18 @@ class Adapter:
         trace = Trace(self.trainer, self.module)
         with trace.watching(self.watched, partial(self.route, trace)):
             yield trace
-        self.record(trace, partial(self.read, batch=batch))
+        self.record_plain(trace)
+        self.record_true(trace, partial(self.read, batch=batch))
 
-    @torch.no_grad()
-    def record(self, trace: Trace, read: Function) -> None:
-        metrics = self.trainer.rank_metrics
+    def record_plain(self, trace: Trace) -> None:
         for entry in trace.entries:
             plain = Reading("mean", entry.value, nan=self.nan_in_trls_means)
-            logs.record_plain(metrics, entry.name, plain)
+            logs.record_plain(self.trainer.rank_metrics, entry.name, plain)
+
+    @torch.no_grad()
+    def record_true(self, trace: Trace, read: Function) -> None:
+        metrics = self.trainer.rank_metrics
+        for entry in trace.entries:
             try:
                 reading = read(entry)
             # Unknown code may gather and return anything, and logging must not end its training.

@@ -54,11 +54,12 @@ class Grpo(Online):
         return super().read(entry, batch)
 
     def read_generated(self, entry: Entry, batch: Batch, real: RealRows) -> Reading | None:
+        if not entry.name.startswith(("sampling/", "tools/")):
+            return super().read_generated(entry, batch, real)
+        real.confirm_rows(self.samples_in(batch))
         if entry.name.startswith("sampling/"):  # Later versions log these in the loss.
             return self._sampling(entry, batch, real.here)
-        if entry.name.startswith("tools/"):
-            return self._tools(entry, self.samples_in(batch), real.here)
-        return super().read_generated(entry, batch, real)
+        return self._tools(entry, real.with_filler, real.here)
 
     def _tools(self, entry: Entry, rows: int, real: int) -> Reading | None:
         def of_real_rows(total: torch.Tensor, start: str) -> int:

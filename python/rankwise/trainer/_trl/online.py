@@ -21,6 +21,13 @@ class RealRows(NamedTuple):
 
     here: int
     everywhere: int
+    # The size of each rank's batch.
+    with_filler: int
+
+    def confirm_rows(self, rows: int) -> None:
+        """A subclass may generate for other rows than it was given."""
+        if rows != self.with_filler:
+            raise Unrecognised
 
 
 class Online(Adapter):
@@ -81,8 +88,12 @@ class Online(Adapter):
         trace = Trace(self.trainer, self.module)
         with trace.watching(self.watched):
             batch = generate(samples)
-        real = self.real_rows or RealRows(len(samples), len(samples) * self.trainer.rank_group.size)
-        self.record(trace, partial(self.read_generated, batch=batch, real=real))
+        group, rows = self.trainer.rank_group, len(samples)
+        real = self.real_rows or RealRows(rows, rows * group.size, rows)
+        # TRL's numbers are of all ranks already, and only the first never has filler alone.
+        if group.rank == 0:
+            self.record_plain(trace)
+        self.record_true(trace, partial(self.read_generated, batch=batch, real=real))
         return batch
 
     def _score(self, score: Function, *args: Any, **kwargs: Any) -> Any:
@@ -99,8 +110,9 @@ class Online(Adapter):
     def read_generated(self, entry: Entry, batch: Batch, real: RealRows) -> Reading | None:
         """As read, for a value that generation logs. Here the batch still has its filler."""
         if entry.name.startswith("completions/"):
-            return _of_lengths(entry, real.here)
+            return _of_lengths(entry, real)
         rewards = entry.returned[SCORE][-1]
+        real.confirm_rows(len(rewards) // self.trainer.rank_group.size)
         if entry.name == "frac_reward_zero_std":
             return _without_spread(entry, len(rewards), real)
         verb, values = self._rewards_behind(entry.name, rewards)
@@ -117,7 +129,9 @@ class Online(Adapter):
         raise Unrecognised
 
 
-def _of_lengths(entry: Entry, real: int) -> Reading:
+def _of_lengths(entry: Entry, rows: RealRows) -> Reading:
+    rows.confirm_rows(len(entry.shared[-1].mine))
+    real = rows.here
     verb, _, quantity = entry.name.removeprefix("completions/").partition("_")
     match verb, quantity:
         case "clipped", "ratio":

@@ -42,7 +42,7 @@ class OnlinePass(EvalPass):
         # What reward functions gave to log_metric, with the rows of each batch.
         self._logged: list[tuple[dict[str, list[float]], int]] = []
         # The current step's. A place is a row's number in the order of the sampler.
-        self._real = RealRows(0, 0)
+        self._real = RealRows(0, 0, 0)
         self._places = range(0)
         self._columns: dict[str, Any] = {}
 
@@ -87,7 +87,7 @@ class OnlinePass(EvalPass):
             here = min(max(everywhere - rows * group.rank, 0), rows)
             first = start + rows * group.rank
             self._due, self._places = step, range(first, first + here)
-            self._real = self._adapter.real_rows = RealRows(here, everywhere)
+            self._real = self._adapter.real_rows = RealRows(here, everywhere, rows)
             # A rank with only filler takes the whole step, for the sake of its collectives.
             trainer.rank_metrics = self._metrics if here else Metrics(Group.solo())
             start += rows * group.size
@@ -152,7 +152,9 @@ class OnlinePass(EvalPass):
             swapped(self._trl, gather=meeting(self._trl.gather)),
         ):
             batch = prepare(samples)
-        if 0 < self._real.here < len(samples):
+        if self._adapter.samples_in(batch) != self._real.with_filler:
+            return batch  # A subclass has made other rows, so which are filler is unknown.
+        if 0 < self._real.here < self._real.with_filler:
             batch = filler.first_rows(self._real.here, batch, self._trl)
         if "num_items_in_batch" in batch:
             # TRL divides by a rank's share of it, and each loss must be the mean of its own batch.
@@ -169,15 +171,16 @@ class OnlinePass(EvalPass):
 
         return run
 
-    def _score(
-        self, score: Function, samples: Any, prompts: Any, completions: Any, tokens: Any
-    ) -> torch.Tensor:
-        trainer, real, rows = self._trainer, self._real, len(prompts)
+    def _score(self, score: Function, *args: Any, **kwargs: Any) -> Any:
+        trainer, real, rows = self._trainer, self._real, self._real.with_filler
+        if len(args) < 4 or len(args[0]) != rows:  # A subclass scores other rows.
+            return score(*args, **kwargs)
+        _, prompts, completions, tokens, *_ = args
         functions = trainer.reward_funcs
         if 0 < real.here < rows:
             functions = [filler.scoring_only(real.here, rows, function) for function in functions]
         with swapped(trainer, reward_funcs=functions):
-            rewards: torch.Tensor = score(samples, prompts, completions, tokens).clone()
+            rewards = score(*args, **kwargs).clone()
         # TRL leaves rows without a reward out of every mean and deviation.
         rewards[real.everywhere :] = torch.nan
 

@@ -24,6 +24,7 @@ class Rloo(Online):
     def read_generated(self, entry: Entry, batch: Batch, real: RealRows) -> Reading | None:
         if entry.name != "kl":
             return super().read_generated(entry, batch, real)
+        real.confirm_rows(self.samples_in(batch))
         mask = self.loss_mask(batch)
         (policy, *_), (reference, *_) = entry.returned[LOGPS][-2:]
         kl = policy - reference
