@@ -17,7 +17,7 @@ add_library(rankwise_lessons STATIC
   lessons/uneven.cpp
   binding/respond.cpp
 )
-rankwise_warnings(rankwise_lessons)
+rankwise_own_code(rankwise_lessons)
 target_include_directories(rankwise_lessons PUBLIC .)
 target_link_libraries(rankwise_lessons PUBLIC rankwise::sim)
 rankwise_host_headers(rankwise_lessons nlohmann/json.hpp)
@@ -31,10 +31,12 @@ if(EMSCRIPTEN)
     -sALLOW_MEMORY_GROWTH -sSTACK_SIZE=1MB -sDYNAMIC_EXECUTION=0
     -sEXPORTED_FUNCTIONS=_respond,_free -sEXPORTED_RUNTIME_METHODS=stringToNewUTF8,UTF8ToString)
 else()
+  # Only tests use this build, and optimising it would take longer than they run.
+  target_compile_options(rankwise_lessons PRIVATE -O0)
   # Nothing here calls module.cpp. It is built so that the linter sees it.
   add_executable(lessons binding/main.cpp binding/module.cpp)
 endif()
-rankwise_warnings(lessons)
+rankwise_own_code(lessons)
 target_link_libraries(lessons PRIVATE rankwise_lessons)
 
 if(RANKWISE_TESTS AND NOT EMSCRIPTEN)

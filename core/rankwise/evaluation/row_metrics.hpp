@@ -19,6 +19,7 @@ class RowMetrics {
   void fold(const VerbCall& call, const BatchSpan& batch);
   /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
   void set_aside(const VerbCall& call, const BatchSpan& batch);
+  bool contains(std::string_view name) const { return folded_.contains(name); }
   void discard(std::string_view name);
   /// Raises invalid_argument if the batch's values are folded into those of others already.
   void roll_back(const BatchSpan& batch);
@@ -27,6 +28,9 @@ class RowMetrics {
   MetricTable table(const Selection& selection, std::size_t source) const;
   /// Makes that the settled state.
   void settle(const Selection& selection, std::size_t source);
+
+  /// How many elements each metric and key has among the rows that are folded and not settled.
+  std::map<std::string, std::int64_t> counts() const;
 
   using RowVisitor = std::function<void(const Heading&, std::size_t row, const Reader& state)>;
   /// Visits the state of each row that is set aside, once for each call that recorded it.
