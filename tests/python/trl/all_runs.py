@@ -36,7 +36,11 @@ def in_bfloat16():
         trainer = make()
         for model in filter(None, [trainer.model, getattr(trainer, "ref_model", None)]):
             model.bfloat16()
-        warned[name] = tiny.trained(trainer).warned
+        with tiny.guesses() as warned[name]:
+            # TRL 1.10's KTO aborts: a rank that lacks a label gathers a float32.
+            if name != "kto":
+                trainer.train()
+            trainer.evaluate()
     return warned
 
 
