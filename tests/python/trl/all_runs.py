@@ -24,7 +24,7 @@ each_world = pytest.mark.parametrize("world", [1, 2, 3])
 
 def in_bfloat16():
     makers = {
-        "sft": lambda: offline.sft(exact(trl.SFTTrainer)),
+        "sft": lambda: offline.sft(exact(offline.SFT)),
         "dpo": lambda: offline.dpo(exact(offline.DPO)),
         "reward": lambda: offline.reward(exact(offline.Reward)),
         "kto": lambda: offline.kto(exact(offline.KTO)),

@@ -7,10 +7,17 @@ from datasets import Dataset
 from peft import PromptTuningConfig
 from tiny import BETA, LABELLED, PAIRS, SEQUENCES, arguments, exact, llama, trained
 
-IN_ORDER = {"train_sampling_strategy": "sequential"}
+
+class InOrder:
+    def _get_train_sampler(self, dataset):
+        return torch.utils.data.SequentialSampler(dataset)
 
 
-class Tokenised:
+class SFT(InOrder, trl.SFTTrainer):
+    pass
+
+
+class Tokenised(InOrder):
     def _prepare_dataset(self, dataset, *args):
         return dataset
 
@@ -34,26 +41,26 @@ def on(rows):
 
 def sft(kind, model=llama, **more):
     data = on([{"input_ids": tokens} for tokens in SEQUENCES])
-    return kind(model(), arguments(trl.SFTConfig, **IN_ORDER), **data, **more)
+    return kind(model(), arguments(trl.SFTConfig), **data, **more)
 
 
 def dpo(kind):
-    return kind(llama(), llama(1), arguments(trl.DPOConfig, beta=BETA, **IN_ORDER), **on(PAIRS))
+    return kind(llama(), llama(1), arguments(trl.DPOConfig, beta=BETA), **on(PAIRS))
 
 
 def kto(kind):
-    options = arguments(trl.KTOConfig, beta=BETA, undesirable_weight=0.75, **IN_ORDER)
+    options = arguments(trl.KTOConfig, beta=BETA, undesirable_weight=0.75)
     return kind(llama(), llama(1), options, **on(LABELLED))
 
 
 def reward(kind, **more):
     rows = [pair | {"margin": i / 4} for i, pair in enumerate(PAIRS)]
-    return kind(tiny.scorer(), arguments(trl.RewardConfig, **IN_ORDER, **more), **on(rows))
+    return kind(tiny.scorer(), arguments(trl.RewardConfig, **more), **on(rows))
 
 
 def stock_and_exact():
     makers = {
-        "sft": (sft, trl.SFTTrainer),
+        "sft": (sft, SFT),
         "dpo": (dpo, DPO),
         "reward": (reward, Reward),
         "kto": (kto, KTO),
@@ -75,10 +82,10 @@ def predictions():
 
 def other_models():
     virtual = PromptTuningConfig(task_type="CAUSAL_LM", num_virtual_tokens=2)
-    tuned = sft(exact(trl.SFTTrainer), peft_config=virtual)
+    tuned = sft(exact(SFT), peft_config=virtual)
     with tiny.guesses() as warned:
         return {
-            "experts": sft(exact(trl.SFTTrainer), tiny.mixtral).evaluate(),
+            "experts": sft(exact(SFT), tiny.mixtral).evaluate(),
             "virtual tokens": (tuned.evaluate(), tuned.model.get_prompt(1).detach()),
             "warned": warned,
         }
