@@ -209,7 +209,9 @@ def tools():
         trainer.tools = trainer._standalone_tools = [look_up]
         trainer._get_tool_suffix_ids = lambda *args, **kwargs: [2, 2, 2]
         module = sys.modules[trl.GRPOTrainer.__module__]
-        with mock.patch.object(module, "parse_response", parse), tiny.guesses() as warned:
+        # TRL parses tool calls only under transformers 5.
+        stand_ins = {"parse_response": parse, "transformers": SimpleNamespace(__version__="5.0.0")}
+        with mock.patch.multiple(module, **stand_ins), tiny.guesses() as warned:
             found[name] = trainer.evaluate(trainer.eval_dataset.map(chat)), warned
     return found
 
