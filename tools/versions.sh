@@ -1,14 +1,14 @@
 # shellcheck shell=bash disable=SC2154 # ./dev sources this, and sets $cache and $root.
 
-# The lower bounds of the extras in pyproject.toml, and a PEFT of their time for the tests.
-oldest_versions=(transformers==4.57.1 accelerate==1.10.1 trl==1.10.0 peft==0.17.1
-  lightning==2.6.0 pytorch-lightning==2.6.0)
-newest_versions=(torch transformers accelerate trl peft datasets lightning pytorch-lightning)
-
 # Each set goes into a virtual environment on top of the usual one. Prints its Python.
 install_versions() {
-  local -n wanted=$1_versions
-  local folder
+  local folder wanted=(torch transformers accelerate trl peft datasets lightning pytorch-lightning)
+  if [[ $1 == oldest ]]; then
+    # The lower bounds of the extras in pyproject.toml, and a PEFT of their time for the tests.
+    # transformers 4.57.0 was withdrawn.
+    wanted=(transformers==4.57.1 accelerate==1.10.1 trl==1.10.0 peft==0.17.1
+      lightning==2.6.0 pytorch-lightning==2.6.0)
+  fi
   folder=$cache/$1-$(sha256sum <<<"${wanted[*]}" | cut -c1-16)
   [[ -e $folder/bin/python ]] || python -m venv --system-site-packages "$folder" || return
   echo "dev: bringing the $1 versions into $folder" >&2

@@ -235,7 +235,7 @@ def _logs(
     def named(name: str) -> str:
         return name if name.startswith(f"{prefix}_") else f"{prefix}_{name}"
 
-    # As in the stock loop, a "loss" of compute_metrics replaces eval_loss, and "eval_loss" does not.
+    # As in the stock loop, compute_metrics can replace eval_loss, but only by the name "loss".
     logs = {named(name): value for name, value in computed.items()}
     if loss is not None:
         logs[named("loss")] = computed.get("loss", loss)

@@ -10,14 +10,13 @@ from contextlib import ExitStack
 from typing import Any
 
 from accelerate.data_loader import BatchSamplerShard, DataLoaderDispatcher, IterableDatasetShard
-from torch.utils.data import DistributedSampler, IterableDataset
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset
 from transformers.trainer_utils import has_length
 
 from .._errors import InputError
 from .._groups.group import Group
 from .._recording import loaders
-from .._recording.over import listed
-from .._recording.steps import Step
+from .._recording.steps import Step, listed
 from ._batches import cut, samples_in, without
 from ._hooks import swapped
 
@@ -51,9 +50,12 @@ class Source:
         try:
             self._steps = loaders.steps_of(loader, self._doubt_order if id_column is None else None)
         except InputError:
-            self._steps = self._by_arrival()
+            watch = None
             if self.has_indices:
                 self.doubts.add(_UNKNOWN)
+            elif id_column is None and isinstance(base := loaders._base_of(loader), DataLoader):
+                watch = undo.enter_context(loaders._watched(base, self._doubt_order))
+            self._steps = self._by_arrival(watch)
             self.has_indices = False
 
     def __iter__(self) -> Iterator[Step]:
@@ -85,18 +87,20 @@ class Source:
             if isinstance(sampler := getattr(self._loader, name, None), BatchSamplerShard):
                 undo.enter_context(swapped(sampler, even_batches=False))
         if isinstance(self._dataset, IterableDatasetShard) and not self._dataset.drop_last:
-            base = getattr(self._loader, "base_dataloader", self._loader)
+            base = loaders._base_of(self._loader)
             undo.enter_context(swapped(base, dataset=_UnfilledShard(self._dataset)))
             # Persistent workers keep the dataset that they were started with.
             if base._iterator and not isinstance(base._iterator._dataset, _UnfilledShard):
                 base._iterator = None
 
-    def _by_arrival(self) -> Iterator[Step]:
+    def _by_arrival(self, watch: Any) -> Iterator[Step]:
         loader, rank = self._loader, self._group.rank
         for number, batch in enumerate(loader):
             if batch is None:  # Accelerate 1.10 gives this for an empty stream, and then fails.
                 loader.end()
                 return
+            if watch and watch.moves_samples:
+                self.doubts.add(_MOVED)
             samples = real = samples_in(batch)
             if type(loader) is DataLoaderDispatcher and loader.end_of_dataloader:
                 real = min(max(loader.remainder - rank * samples, 0), samples)

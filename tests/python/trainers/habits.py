@@ -133,6 +133,8 @@ def collating():
     for collate in (sorting, dropping):
         found[collate.__name__] = predict(collate, id_column="index")
         found[collate.__name__, "without ids"] = with_guesses(predict, collate)[1]
+    on_stream = Exact(Echo(), arguments(**UNDISPATCHED), sorting)
+    found["stream", "without ids"] = with_guesses(on_stream.predict, Stream())[1]
     trainer = Exact(Echo(), arguments(max_steps=1), sorting, indexed, id_column="index")
     return found | {
         "steps": trainer.train().global_step,
@@ -217,6 +219,26 @@ def by_batch():
     return *found, [record.getMessage() for record in log.buffer]
 
 
+def compiled():
+    if distributed.get_world_size() > 1:
+        return None
+    graphs = []
+
+    def backend(graph, _):
+        graphs.append(graph)
+        return graph
+
+    class Model(Echo):
+        def forward(self, x, labels):
+            logits = torch.stack([x, -x], dim=1)
+            return {"loss": torch.nn.functional.cross_entropy(logits, labels % 2)}
+
+    model = Model()
+    model.compile(backend=backend, dynamic=False, fullgraph=True)
+    trainer = Exact(model, arguments())
+    return [(trainer.evaluate(numbers())["eval_loss"], len(graphs)) for _ in range(2)]
+
+
 def groups():
     group = rw.Group.from_torch(timeout=60)
     trainer = Exact(Echo(), arguments(), rank_group=group)
@@ -266,6 +288,7 @@ SCENARIOS = (
     extra_steps,
     undecided,
     by_batch,
+    compiled,
     groups,
     data_parallel,
 )

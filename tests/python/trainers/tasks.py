@@ -1,4 +1,4 @@
-"""Kinds of task, each with 7 samples and a tiny model, for the stock trainers and the exact ones."""
+"""Kinds of task, each with 7 samples and a tiny model, for the stock and the exact trainers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -27,6 +27,8 @@ from transformers import (
     BertForTokenClassification,
     DataCollatorWithFlattening,
     GenerationConfig,
+    LlamaConfig,
+    LlamaForSequenceClassification,
     MixtralConfig,
     MixtralForCausalLM,
     SegformerConfig,
@@ -195,7 +197,13 @@ class Wrapper(torch.nn.Module):
 
 
 def bert(kind, **more):
-    return lambda: kind(BertConfig(vocab_size=WORDS, **SIZES, **more))
+    steady = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+    return lambda: kind(BertConfig(vocab_size=WORDS, **SIZES, **steady | more))
+
+
+def decoder_classifier():
+    config = LlamaConfig(vocab_size=WORDS, num_labels=3, pad_token_id=0, **SIZES)
+    return LlamaForSequenceClassification(config)
 
 
 def tuned(config, **more):
@@ -263,7 +271,7 @@ def flattened(samples):
 TAGS = [[token % 3 if token % 4 else -100 for token in tokens] for tokens in SEQUENCES]
 # Its second batch has nothing to predict.
 MASKED = [
-    [token if at % 3 == 0 and i not in (2, 3) else -100 for at, token in enumerate(tokens)]
+    [token if at < 2 + i and i not in (2, 3) else -100 for at, token in enumerate(tokens)]
     for i, tokens in enumerate(SEQUENCES)
 ]
 CHOICES = [
@@ -279,15 +287,17 @@ OBJECTS = [
     for i, n in enumerate(BOXES)
 ]
 ONE_AT_A_TIME = {"per_device_eval_batch_size": 1}
-TWO_SEQUENCES = GenerationConfig(
-    num_beams=2, num_return_sequences=2, max_length=4, decoder_start_token_id=0, pad_token_id=0
-)
+BEAMS = {"num_beams": 2, "num_return_sequences": 2, "max_length": 4}
+TWO_SEQUENCES = GenerationConfig(**BEAMS, decoder_start_token_id=0, pad_token_id=0, eos_token_id=1)
 classifier = bert(BertForSequenceClassification, num_labels=3)
 
 TASKS = {
     "classification": Task(classifier, texts_with(labels=CLASSES), stock_loss_is_right=True),
+    "classification by a decoder": Task(
+        decoder_classifier, texts_with(labels=CLASSES), stock_loss_is_right=True
+    ),
     "class weights": Task(
-        classifier,
+        decoder_classifier,
         texts_with(labels=CLASSES),
         weight=lambda sample: float(CLASS_WEIGHTS[sample["labels"]]),
         loss=with_class_weights,

@@ -1,6 +1,7 @@
 """Callbacks, streams, collate functions and loaders that work with the stock Trainer."""
 
 import functools
+import math
 from unittest import mock
 
 import pytest
@@ -62,7 +63,7 @@ def test_a_collate_function_that_moves_samples_needs_ids(world):
     for found in on_each_rank(world, "collating"):
         assert rows_and_loss(found["sorting"]) == (SEVEN, 3)
         assert rows_and_loss(found["dropping"]) == ([0, 1, 3, 4, 5, 6], 19 / 6)
-        for name in ("sorting", "dropping"):
+        for name in ("sorting", "dropping", "stream"):
             assert any("id_column" in guess for guess in found[name, "without ids"])
         assert found["steps"] == 1
         assert "A batch has no 'index'" in found["absent"]
@@ -122,6 +123,15 @@ def test_it_takes_a_group_of_the_trainer_s_ranks(world):
         assert ("rank 0 of 1 in rank_group" in str(found["solo"])) == (world > 1)
         assert "Give a rankwise.Group" in found["torch's"]
         assert "data parallelism alone" in found["tensor parallel"]
+
+
+def test_a_compiled_model_is_not_compiled_again():
+    truth = sum(math.log1p(math.exp(2 * x if x % 2 else -2 * x)) for x in SEVEN) / 7
+    [(first, second)] = on_each_rank(1, "compiled")
+    assert first == second
+    assert first[0] == close(truth)
+    # For batches of 2 and of 1, with the cross-entropy watched and not.
+    assert 2 <= first[1] <= 4
 
 
 def test_data_parallel():

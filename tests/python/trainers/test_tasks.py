@@ -6,7 +6,7 @@ import ranks
 import torch
 from ranks import close, each_world
 from scenarios import SEQUENCES, t5
-from tasks import BOXES, OBJECTS, TASKS, mixtral, padded
+from tasks import BEAMS, BOXES, OBJECTS, TASKS, mixtral, padded
 
 each_task = pytest.mark.parametrize("name", TASKS)
 
@@ -48,9 +48,8 @@ def test_the_rows_are_those_of_stock_in_one_process(name, world):
 
 @each_world
 def test_generated_sequences_lie_beside_their_sample(world):
-    options = {"num_beams": 2, "num_return_sequences": 2, "max_length": 4}
     model = t5().eval()
-    truth = [model.generate(torch.tensor([tokens]), **options)[:, 1] for tokens in SEQUENCES]
+    truth = [model.generate(torch.tensor([tokens]), **BEAMS)[:, 1] for tokens in SEQUENCES]
     for output, _ in exact_on(world, "two generated sequences"):
         assert output.predictions[:, 1].tolist() == torch.cat(truth).tolist()
         assert len(output.label_ids) == 7

@@ -5,9 +5,12 @@ import functools
 
 import pytest
 import ranks
+import transformers
 from ranks import each_world
 from scenarios import LENGTHS
 from tasks import TASKS
+
+from training import CLASSIFIERS
 
 on_each_rank = functools.partial(ranks.results, "training")
 # transformers 4 rounds the loss that it logs to four places.
@@ -27,13 +30,15 @@ def test_the_weights_have_the_same_bits(name, world):
 
 @each_world
 @pytest.mark.parametrize("batches", [1, 2])
-@pytest.mark.parametrize("name", ["classification", "multi-label"])
+@pytest.mark.parametrize("name", CLASSIFIERS)
 def test_the_loss_of_a_classifier_is_mended(name, batches, world):
     truth = truth_of_six(name)
+    # BERT took no **kwargs before transformers 5.
+    is_spared = name == "classification" and transformers.__version__.startswith("4.")
+    factor = 1 if is_spared else world * batches
     for found in on_each_rank(world, "training_losses"):
-        (loss, *_), guesses = found[name, batches, "exact"]
-        assert (found[name, batches, "exact"][0], guesses) == (close((truth,) * 3), [])
-        assert found[name, batches, "stock"][0][0] == close(loss * world * batches, abs=1e-3)
+        assert found[name, batches, "exact"] == (close((truth,) * 3), [])
+        assert found[name, batches, "stock"][0][0] == close(truth * factor)
 
 
 @each_world

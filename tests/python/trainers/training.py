@@ -6,7 +6,14 @@ import tasks
 import torch
 from scenarios import arguments, both, exact, gpt2, llama, t5, texts, with_guesses
 from torch import distributed
-from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments, Trainer
+from transformers import (
+    BertForSequenceClassification,
+    Seq2SeqTrainer,
+    Seq2SeqTrainingArguments,
+    Trainer,
+)
+
+CLASSIFIERS = "classification", "classification by a decoder"
 
 
 def six(name):
@@ -15,9 +22,10 @@ def six(name):
 
 def weights():
     """With dropout, accumulation, and evaluations between the steps, one of which has trials."""
+    with_dropout = tasks.bert(BertForSequenceClassification, num_labels=3, hidden_dropout_prob=0.1)
     runs = {
         "causal": (Trainer, gpt2, texts()),
-        "classifier": (Trainer, tasks.classifier, tasks.TASKS["classification"].samples),
+        "classifier": (Trainer, with_dropout, tasks.TASKS["classification"].samples),
         "own loss": (tasks.with_loss(tasks.over_sequences), gpt2, texts()),
         "seq2seq": (Seq2SeqTrainer, t5, texts()),
     }
@@ -40,18 +48,11 @@ def weights():
     return found
 
 
-def without_dropout(model):
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
-    return model
-
-
 def training_losses():
     """Each step has all six samples, once or twice, and the model does not change."""
     world = distributed.get_world_size()
     found = {}
-    names = "classification", "multi-label", "causal language model", "class weights"
+    names = *CLASSIFIERS, "causal language model", "class weights"
     for name, batches in itertools.product(names, (1, 2)):
         task = tasks.TASKS[name]
         for side, kind in both(task.kind):
@@ -63,9 +64,7 @@ def training_losses():
                 learning_rate=0,
             )
             torch.manual_seed(0)
-            trainer = kind(
-                without_dropout(task.model()), options, task.collate, six(name) * batches
-            )
+            trainer = kind(task.model(), options, task.collate, six(name) * batches)
             result, guesses = with_guesses(trainer.train)
             history = trainer.state.log_history
             losses = history[0]["loss"], history[1]["train_loss"], result.training_loss
