@@ -73,31 +73,32 @@ def reduced(entry: Entry, count: Any) -> Reading | None:
 
 
 def quotient(entry: Entry, *counts: Any) -> Reading | None:
-    """A sum over a count, which TRL gathered apart. This rank should have given one of `counts`.
+    """A sum over a count, which TRL gathered apart. This rank's is the first of `counts` it gave.
 
-    Their order differs between versions and losses, so it takes the pair that fits best.
+    The gathers' order differs between versions and losses, so it takes the pair that fits best.
     """
-    expected = [int(count) for count in counts]
-    if not any(expected):
-        return None
     numbers = [
         Shared(mine.item(), everyone.sum().detach().cpu())
-        for mine, everyone in reversed(entry.shared)
+        for mine, everyone in entry.shared
         if isinstance(mine, torch.Tensor) and mine.numel() == 1
     ]
-    pairs = [
-        (total.everyone.item() / count.everyone.item(), total, count.mine)
-        for count in numbers
-        if isinstance(count.mine, int) and count.mine in expected and count.everyone
-        for total in numbers
-        if total is not count
-    ]
-    if not pairs:
+    expected = {int(count) for count in counts}
+    divisors = [it for it in numbers if isinstance(it.mine, int) and it.mine in expected]
+    if not divisors:
         raise Unrecognised
+    # Chosen before the fit, which for a value of 0 is as good with any count.
+    count = divisors[0].mine
+    if count == 0:
+        return None
     if not math.isfinite(entry.value):
-        return Reading("mean", entry.value, weight=max(expected))
-    finite = [pair for pair in pairs if math.isfinite(pair[0])]
-    found, total, count = min(finite, key=lambda pair: abs(pair[0] - entry.value))
+        return Reading("mean", entry.value, weight=count)
+    pairs = [
+        (total.everyone.item() / divisor.everyone.item(), total)
+        for divisor in divisors
+        for total in reversed(numbers)
+        if divisor.mine == count and total is not divisor and total.everyone.isfinite()
+    ]
+    found, total = min(pairs, key=lambda pair: abs(pair[0] - entry.value))
     if not math.isclose(found, entry.value, rel_tol=_tolerance(total.everyone)):
         raise Unrecognised
     return mean_of(total.mine, count)
