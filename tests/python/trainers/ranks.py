@@ -1,6 +1,7 @@
 """Runs the SCENARIOS of a module on real ranks, once for each world size."""
 
 import functools
+import gc
 import importlib
 import warnings
 
@@ -18,6 +19,7 @@ close = functools.partial(pytest.approx, rel=1e-5, abs=1e-6)
 
 
 def run_all(module):
+    gc.freeze()  # Trainer collects garbage often, and would walk all that was imported each time.
     transformers.logging.set_verbosity_error()
     datasets.disable_progress_bars()
     warnings.simplefilter("error", rw.GuessWarning)
