@@ -36,7 +36,7 @@ add_custom_target(rankwise_python_stub
   DEPENDS rankwise_python)
 
 if(RANKWISE_TESTS)
-  foreach(suite IN ITEMS api conformance docs gloo install lightning trainers)
+  foreach(suite IN ITEMS api conformance docs gloo install lightning trainers trl)
     rankwise_pytest(python_${suite} ../tests/python/${suite} PYTHONPATH=${CMAKE_CURRENT_BINARY_DIR})
   endforeach()
   rankwise_conformance_column(python_conformance)
