@@ -78,7 +78,8 @@ class EvalPass:
         # The stock loop tells the callbacks of its loader just before it starts.
         callbacks = self._trainer.callback_handler
         if callbacks.eval_dataloader is not self:
-            return iter(self._loader)
+            batches: Iterator[Any] = iter(self._loader)
+            return batches
         callbacks.eval_dataloader = self._loader
         self._begin()
         return self._batches()

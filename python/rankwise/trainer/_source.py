@@ -41,7 +41,7 @@ class Source:
         self._loader = loader
         self._group = group
         self._id_column = id_column
-        self._dataset = getattr(loader, "dataset", None)
+        self._dataset: Any = getattr(loader, "dataset", None)
         self.doubts: set[str] = set()
         self._stop_filling(undo)
 

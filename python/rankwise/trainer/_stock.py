@@ -46,6 +46,7 @@ class StockLayer(_Trainer):  # type: ignore[misc]  # It goes in front of any Tra
 
     While an evaluation runs it is that evaluation's, so look it up anew in each step.
     """
+    _signature_columns: list[str]
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)

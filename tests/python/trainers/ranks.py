@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib
+import multiprocessing
 import warnings
 
 import datasets
@@ -20,6 +21,7 @@ close = functools.partial(pytest.approx, rel=1e-5, abs=1e-6)
 
 def run_all(module):
     gc.freeze()  # Trainer collects garbage often, and would walk all that was imported each time.
+    multiprocessing.set_start_method("fork", force=True)  # A loader's workers need no imports then.
     transformers.logging.set_verbosity_error()
     datasets.disable_progress_bars()
     warnings.simplefilter("error", rw.GuessWarning)
