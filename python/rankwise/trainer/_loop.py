@@ -77,9 +77,9 @@ class EvalPass:
     def __iter__(self) -> Iterator[Any]:
         # The stock loop tells the callbacks of its loader just before it starts.
         callbacks = self._trainer.callback_handler
-        if callbacks.eval_dataloader is not self:
-            batches: Iterator[Any] = iter(self._loader)
-            return batches
+        is_the_loop = callbacks.eval_dataloader is self
+        if not is_the_loop:
+            return iter(self._loader)
         callbacks.eval_dataloader = self._loader
         self._begin()
         return self._batches()

@@ -206,7 +206,7 @@ class StockLayer(_Trainer):  # type: ignore[misc]  # It goes in front of any Tra
 
     def _set_signature_columns_if_needed(self) -> None:
         super()._set_signature_columns_if_needed()
-        if self._id_column not in (None, *self._signature_columns):
+        if self._id_column is not None and self._id_column not in self._signature_columns:
             self._signature_columns = [*self._signature_columns, self._id_column]
 
     # The mixin's own.
