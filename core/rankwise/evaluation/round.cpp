@@ -268,7 +268,8 @@ std::set<std::string> Round::warnings_after(std::span<ValuesMessage> messages, c
   for (ValuesMessage& message : messages) {
     digests.push_back(std::move(message.digests));
     for (const std::string& name : message.discarded) {
-      if (report.count(name) > 0) warnings.insert(concat(quote(name), discarded_warning));
+      const std::int64_t elements = report.count(name);
+      if (elements > 0) warnings.insert(concat(quote(name), discarded_warning));
     }
   }
   compare_digests(roster.selection.suspects, digests, inbox, roster.names(pass_), warnings);

@@ -53,8 +53,8 @@ def run_example(name):
     runpy.run_path(str(ROOT / "examples/python" / name), run_name="__main__")
 
 
-# The suites of those libraries run their pages, since they have done the slow imports.
-OWN_PAGES = [page for page in PAGES if blocks(page) and page.stem not in ("lightning", "trl")]
+# Lightning's suite runs that page, since it has done the slow imports.
+OWN_PAGES = [page for page in PAGES if blocks(page) and page.name != "lightning.md"]
 
 
 @pytest.mark.parametrize("page", OWN_PAGES, ids=lambda page: page.name)
