@@ -10,12 +10,12 @@ from types import SimpleNamespace
 import torch
 import torch.distributed as dist
 from accelerate import Accelerator
+from lightning import pytorch as pl
 from torch.distributed.device_mesh import init_device_mesh
 from torch.utils.data import DataLoader, DistributedSampler
 from transformers import TrainingArguments
 
 import rankwise as rw
-from lightning import pytorch as pl
 
 FOLDER = Path(__file__).parents[2] / "web/listings"
 usual, ours, fixes = (
