@@ -139,10 +139,12 @@ class Director:
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def _exchange(self, strategy: Any, group: Any, sizes: list[int]) -> list[list[int]]:
-        mine = torch.tensor(sizes, device=strategy.root_device)
-        gathered = stock_method(strategy, "all_gather")(mine, group=group)
-        everyones: list[list[int]] = gathered.reshape(-1, len(sizes)).tolist()
-        if self._ranks and any(each != sizes for each in everyones):
+        stage = self.stage
+        had_filler = isinstance(stage, Evaluating) and stage.has_had_filler
+        mine = torch.tensor([*sizes, int(had_filler)], device=strategy.root_device)
+        gathered = stock_method(strategy, "all_gather")(mine, group=group).reshape(-1, len(mine))
+        everyones: list[list[int]] = gathered[:, :-1].tolist()
+        if self._ranks and (gathered[:, -1].any() or any(each != sizes for each in everyones)):
             self._ranks.warn_once([PADDED])
         return everyones
 

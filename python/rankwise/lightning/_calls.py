@@ -41,6 +41,7 @@ class Call(NamedTuple):
     verb: str
     weight: Any
     is_weight_given: bool
+    asks_to_sync: bool
     on_step: bool
     on_epoch: bool
     to_logger: bool

@@ -15,6 +15,12 @@ from ._stage import unread_metrics
 from ._tally import Tally
 
 _LEAST, _GREATEST = f"{OWN}least:", f"{OWN}greatest:"
+_LEAST_TERM, _GREATEST_TERM = f"{OWN}least term:", f"{OWN}greatest term:"
+_SUM_OF_EQUALS = (
+    "The ranks log the same value for {!r} at the end of an epoch, and it is their sum. If it is "
+    "the total of all ranks already, leave out reduce_fx. If it is each rank's own, say so with "
+    "sync_dist=True."
+)
 _MEAN_OF_MEANS = (
     "The ranks log different values for {!r} at the end of an epoch in which they had different "
     "numbers of samples, and it is their plain mean. Log it in the step, or compute it from "
@@ -31,6 +37,7 @@ class Evaluating(Pass):
         # What is logged before the first batch and after the last.
         self._outside = ranks.new_metrics()
         self._step_number = 0
+        self.has_had_filler = False
         self._filler_undone = ExitStack()
         self._outputs: list[dict[str, Any]] = []
 
@@ -58,6 +65,7 @@ class Evaluating(Pass):
         self._step_number = self.loop._seen_batches_per_dataloader[loader_index]
         self._logbook.turn_page(is_filler=self.draw.is_filler)
         if self.draw.is_filler:
+            self.has_had_filler = True
             self._filler_undone.enter_context(_torchmetrics.states_kept(self.trainer))
 
     def leave_batch(self) -> None:
@@ -110,6 +118,9 @@ class Evaluating(Pass):
         if is_guessed and any(tally.is_uneven for tally in self._tallies):
             self._outside.min(_LEAST + call.key.label, call.value)
             self._outside.max(_GREATEST + call.key.label, call.value)
+        if call.verb == "sum" and not call.asks_to_sync and self.ranks.group.size > 1:
+            self._outside.min(_LEAST_TERM + call.key.label, call.value)
+            self._outside.max(_GREATEST_TERM + call.key.label, call.value)
 
     def _sync_outside(self) -> dict[str, Any]:
         report = self._outside.sync(label="end of epoch", reset=False)
@@ -120,6 +131,13 @@ class Evaluating(Pass):
             _MEAN_OF_MEANS.format(label)
             for label in labels
             if _differ(report[_LEAST + label], report[_GREATEST + label])
+        )
+        sums = [name.removeprefix(_LEAST_TERM) for name in report if name.startswith(_LEAST_TERM)]
+        self.ranks.warn_once(
+            _SUM_OF_EQUALS.format(label)
+            for label in sums
+            if report.count(_LEAST_TERM + label) > 1
+            and report[_LEAST_TERM + label] == report[_GREATEST_TERM + label] != 0
         )
         return self._logs_of(entries)
 

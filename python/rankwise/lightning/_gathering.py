@@ -10,14 +10,13 @@ Exchange = Callable[[list[int]], list[list[int]]]
 
 PADDED = (
     "all_gather needs equal shapes, so ranks with fewer samples have repeated some, as Lightning's "
-    "sampler does. What you compute from the result counts those twice. For each sample once, call "
-    "self.rank_rows().collect(...) in the step, and read self.rank_results at the end of the epoch."
+    "sampler does. What you compute from the result may count those twice. For each sample once, "
+    "call self.rank_rows().collect(...) in the step, and read self.rank_results at the end of the "
+    "epoch."
 )
 
 
 def with_even_shape(tensor: torch.Tensor, exchange: Exchange) -> torch.Tensor:
-    if tensor.ndim == 0:
-        return tensor
     for dim, sizes in enumerate(zip(*exchange(list(tensor.shape)), strict=True)):
         if 0 < tensor.shape[dim] < max(sizes):
             places = torch.arange(max(sizes), device=tensor.device) % tensor.shape[dim]

@@ -135,6 +135,7 @@ class Logbook:
             verb,
             self._weight(options) if verb == "mean" else 1,
             is_weight_given=options["batch_size"] is not None,
+            asks_to_sync=bool(options["sync_dist"]),
             on_step=options["on_step"],
             on_epoch=options["on_epoch"],
             to_logger=bool(options["logger"]),

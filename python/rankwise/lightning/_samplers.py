@@ -126,6 +126,8 @@ class Sampling:
                     if real_copies == -1:
                         continue
                 kept.append(index)
+            if len(kept) < len(listed) and getattr(self._outer, "drop_last", False):
+                kept = []  # The step may count on whole batches, and a short one is to be dropped.
             is_cut = 0 < len(kept) < len(listed)
             yield kept if is_cut else indices, not kept
 

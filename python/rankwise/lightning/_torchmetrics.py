@@ -47,7 +47,11 @@ def states_kept(trainer: Any) -> Iterator[None]:
 def _metrics_of(trainer: Any) -> list[Any]:
     from torchmetrics import Metric
 
-    held = [value for callback in trainer.callbacks for value in vars(callback).values()]
+    holders = [trainer.lightning_module, *trainer.callbacks]
+    held = [value for holder in holders for value in vars(holder).values()]
+    # Plain containers do not register what they hold. A long one holds data.
+    for container in [each for each in held if type(each) in (dict, list) and len(each) < 256]:
+        held += container.values() if isinstance(container, dict) else container
     owners = [owner for owner in (trainer.lightning_module, *held) if isinstance(owner, nn.Module)]
     found = {id(each): each for owner in owners for each in owner.modules()}
     return [each for each in found.values() if isinstance(each, Metric)]

@@ -410,3 +410,49 @@ def test_all_gather_still_has_equal_shapes():
     assert model.gathered["tensor"].tolist() == [[0, 2], [1, 1]]
     assert torch.stack(model.gathered["list"], dim=1).tolist() == [[0, 2], [1, 1]]
     assert model.late.shape == (2, 2)
+
+
+@on_ranks(2)
+def test_gathering_what_a_batch_of_filler_has_left():
+    class Model(Exact):
+        def on_validation_epoch_start(self):
+            self.batches = []
+
+        def validation_step(self, batch):
+            self.batches.append(batch)
+
+        def on_validation_epoch_end(self):
+            self.log("x", self.all_gather(torch.cat(self.batches).sum()).sum())
+
+    assert validate(Model(), numbers(6)) == [{"x": 15}]
+    with warns(match="may count those twice"):
+        validate(Model(), numbers(5))
+
+
+@on_ranks(2)
+def test_drop_last_keeps_every_batch_whole():
+    class Model(Exact):
+        def validation_step(self, batch):
+            self.log("x", batch.view(2, 1).mean())
+
+    # Sample 5 shares its batch with the filler.
+    assert validate(Model(), numbers(7, drop_last=True)) == [close({"x": mean([0, 1, 2, 3, 4, 6])})]
+
+
+@on_ranks(2)
+def test_a_sum_that_may_be_of_all_ranks_already():
+    class Model(Exact):
+        def validation_step(self, batch):
+            pass
+
+        def on_validation_epoch_end(self):
+            self.log("x", 28.0, reduce_fx=self.reduce_fx, sync_dist=self.sync_dist)
+
+    def logged(reduce_fx, sync_dist):
+        model = Model()
+        model.reduce_fx, model.sync_dist = reduce_fx, sync_dist
+        return validate(model, numbers(8))[0]["x"]
+
+    with warns(match="leave out reduce_fx.*sync_dist=True"):
+        logged("sum", False)
+    assert (logged("mean", False), logged("sum", True)) == (28, 56)

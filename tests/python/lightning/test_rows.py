@@ -161,3 +161,17 @@ def test_torchmetrics_objects_see_no_filler(shape):
         assert validate(scorer(Stock), scored(*shape))[0]["mean"] != pytest.approx(
             true_scores(shape[0])["mean"], rel=1e-3
         )
+
+
+@on_ranks(2)
+def test_a_metric_in_a_plain_dict_sees_no_filler():
+    class Model(Exact):
+        def validation_step(self, batch):
+            self.by_split["val"].update(batch)
+
+        def on_validation_epoch_end(self):
+            self.log("x", self.by_split["val"].compute(), batch_size=1)
+
+    model = Model()
+    model.by_split = {"val": MeanMetric()}
+    assert validate(model, numbers(5)) == [{"x": 2}]
