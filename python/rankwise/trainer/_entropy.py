@@ -14,6 +14,8 @@ from ._hooks import swapped
 class Mean(NamedTuple):
     value: Any
     weight: Any
+    # It is of one sample, where a mean over its tokens may be one term of a mean over samples.
+    is_ambiguous: bool = False
 
 
 class _Call(NamedTuple):
@@ -42,7 +44,7 @@ class CrossEntropies:
             yield
 
     def mean_behind(
-        self, loss: torch.Tensor, items: int | None, shares: list[float]
+        self, loss: torch.Tensor, items: int | None, shares: list[float], samples: int
     ) -> Mean | None:
         """The true mean, if the loss is the calls' mean or is their sum over `items`.
 
@@ -58,7 +60,10 @@ class CrossEntropies:
         if reductions == {"mean"} and len(shares) == len(set(divisors)) == 1:
             # There may be several, as for the two ends of an answer.
             is_their_mean = _is_close(loss, sum(results) / len(results))
-            return Mean(loss, divisors[0]) if is_their_mean else None
+            may_be_for_each_sample = len(results) % max(samples, 1) == 0
+            if not is_their_mean or (may_be_for_each_sample and samples > 1):
+                return None
+            return Mean(loss, divisors[0], may_be_for_each_sample)
         if len(results) != len(shares):
             return None
 

@@ -9,6 +9,8 @@ import copy
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import starmap
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import torch
@@ -18,12 +20,13 @@ from .._recording.metrics import Metrics, Report
 from .._recording.steps import Step
 from ._batches import cut
 from ._entropy import Mean
-from ._labels import SAMPLES, weights_of
+from ._labels import SAMPLES, has_own_loss, weights_of
 from ._rollback import rolled_back
 from ._source import Source
 
-Weights = dict[str, int]
+Weights = dict[str, float]
 
+_SEEN = "what was seen"
 _TRIALS = 3
 _ADVICE = """Say what a batch's loss is a mean over, in the trainer:
 
@@ -54,21 +57,27 @@ class EvalLoss:
         self._group: Group = trainer.rank_group
         self._totals = Metrics(self._group)
         self._batches = 0
+        self._is_own = has_own_loss(trainer)
+        self._evidence: set[str] = set()
         self._trials: list[_Trial] = []
         # A batch of one sample has no halves, but it can be joined with an unlike one.
         self._first: tuple[int, Weights] | None = None
-        self._pairs: list[tuple[float, list[int]]] = []
+        self._pairs: list[tuple[float, list[int], list[Weights]]] = []
 
     def add(self, step: Step, loss: torch.Tensor, known: Mean | None) -> None:
         self._batches += 1
         self._totals.count("batches", 1)
-        weights = weights_of(self._trainer, step.batch, len(step.ids))
+        weights: Weights = dict(weights_of(self._trainer, step.batch, len(step.ids)))
         for name, weight in weights.items():
             self._totals.mean(f"by {name}", loss, weight=weight)
-        if known is not None:
-            self._totals.mean("known", known.value, weight=known.weight)
-            return
-        self._totals.count("unknown", 1)
+        if known is None:
+            self._evidence.add("unknown")
+        else:
+            self._totals.mean(f"by {_SEEN}", known.value, weight=known.weight)
+            if not (known.is_ambiguous and self._is_own):
+                self._evidence.add("known")
+                return
+            weights[_SEEN] = known.weight
         self._totals.max("is coarse", loss.itemsize < 4)
         if not math.isfinite(value := float(loss.mean())):
             return
@@ -79,15 +88,18 @@ class EvalLoss:
         if self._source.has_indices:
             index, first = self._first = self._first or (step.ids[0], weights)
             if trial is None and (contrast := _contrast(first, weights)) > 0:
-                self._pairs = sorted([*self._pairs, (contrast, [index, step.ids[0]])])[-_TRIALS:]
+                self._pairs.append((contrast, [index, step.ids[0]], [first, weights]))
+                self._pairs = sorted(self._pairs, key=itemgetter(0, 1))[-_TRIALS:]
 
     def run_trials(self, loss_of: Callable[[Any], Any], spare: Any) -> None:
         """Collective. All ranks run as many steps, as a model with collectives of its own needs."""
         needs_pairs = not any(_contrast(*trial.weights) for trial in self._trials)
-        pairs = [pair for _, pair in self._pairs] if needs_pairs else []
+        pairs = [pair[1:] for pair in self._pairs] if needs_pairs else []
         mine = 2 * len(self._trials) + 3 * len(pairs)
-        batches, steps = zip(*self._group.gather([(self._batches, mine)]).rows, strict=True)
-        if sum(batches) < 2 or max(steps) == 0:
+        facts = self._group.gather([(self._batches, mine, sorted(self._evidence))]).rows
+        batches, steps, evidence = zip(*facts, strict=True)
+        self._evidence.update(*evidence)
+        if sum(batches) < 2 or max(steps) == 0 or self._evidence == {"known"}:
             return
         left = max(steps)
 
@@ -99,7 +111,7 @@ class EvalLoss:
             return None
 
         with rolled_back(self._trainer):
-            for trial in [*self._trials, *filter(None, map(self._joined, pairs))]:
+            for trial in [*self._trials, *filter(None, starmap(self._joined, pairs))]:
                 whole = trial.whole if isinstance(trial.whole, float) else attempt(trial.whole)
                 first, second = map(attempt, trial.halves)
                 if whole is not None and first is not None and second is not None:
@@ -112,11 +124,13 @@ class EvalLoss:
         report = self._totals.sync(label="eval_loss")
         if not report.get("batches"):
             return None, []
-        if not report.get("unknown"):
-            return report.get("known", math.nan), []
+        if self._evidence == {"known"}:
+            return report.get(f"by {_SEEN}", math.nan), []
         tolerance, noise = self._precision(report)
         # The usual weighting comes first, and the samples second.
         names = ["usual", SAMPLES, *(name[3:] for name in report if name.startswith("by "))]
+        if "unknown" in self._evidence:  # Then only some batches have it.
+            names = [name for name in names if name != _SEEN]
         errors = {name: report.get(f"error {name}", 0) for name in names if f"by {name}" in report}
         limit = min(tolerance, max(noise, 4 * min(errors.values())))
         results = [report[f"by {name}"] for name, error in errors.items() if error <= limit]
@@ -143,16 +157,21 @@ class EvalLoss:
             return None
         return self._trial(halves, [middle, samples - middle], whole)
 
-    def _joined(self, indices: list[int]) -> _Trial | None:
+    def _joined(self, indices: list[int], weights: list[Weights]) -> _Trial | None:
         with suppress(Exception):  # The collate function may take only one sample at a time.
             whole = self._source.batch_of(indices)
-            return self._halved(whole, 2, whole) or self._trial(
+            trial = self._halved(whole, 2, whole) or self._trial(
                 [self._source.batch_of([index]) for index in indices], [1, 1], whole
             )
+            for half, alone in zip(trial.weights, weights, strict=True):
+                half.update({_SEEN: alone[_SEEN]} if _SEEN in alone else {})
+            return trial
         return None
 
     def _trial(self, halves: list[Any], sizes: list[int], whole: Any) -> _Trial:
-        weights = [weights_of(self._trainer, *half) for half in zip(halves, sizes, strict=True)]
+        weights: list[Weights] = [
+            dict(weights_of(self._trainer, *half)) for half in zip(halves, sizes, strict=True)
+        ]
         return _Trial(halves, weights, whole)
 
     def _judge(self, whole: float, losses: list[float], weights: list[Weights]) -> None:

@@ -8,6 +8,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 
 IGNORED = -100
 SAMPLES = "samples"
+_LIBRARIES = "peft", "rankwise", "transformers", "trl"
 
 
 def weights_of(trainer: Any, batch: Any, samples: int) -> dict[str, int]:
@@ -38,6 +39,15 @@ def usual_weight(trainer: Any, batch: Any) -> torch.Tensor | None:
     if key == "labels" and labels.ndim > 1 and _skips_first_label(trainer.model):
         labels = labels[..., 1:]
     return (labels != IGNORED).sum()
+
+
+def has_own_loss(trainer: Any) -> bool:
+    """Whether code of the user's has a say in it. The libraries never average over sequences."""
+    methods = [type(trainer.model).forward, trainer.compute_loss_func]
+    for base in type(trainer).__mro__:
+        methods += [vars(base).get(name) for name in ("compute_loss", "prediction_step")]
+    homes = {getattr(each, "__module__", None) or "" for each in methods if each is not None}
+    return any(home.partition(".")[0] not in _LIBRARIES for home in homes)
 
 
 def _labels_of(trainer: Any, batch: Any) -> dict[str, torch.Tensor]:

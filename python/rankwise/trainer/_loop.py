@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -18,6 +19,7 @@ from .._recording.steps import Step, Turns
 from . import _outputs as outputs
 from ._entropy import CrossEntropies, Mean
 from ._eval_loss import EvalLoss
+from ._gathers import gather_real, gather_uneven
 from ._hooks import OWN, logs_of, refuse_clashes, swapped
 from ._labels import usual_weight
 from ._replicas import by_shares, shares_of
@@ -65,6 +67,7 @@ class EvalPass:
         self._batch: Any = None
         self._call: tuple[Any, tuple[Any, ...], dict[str, Any]] = None, (), {}
         self._items: int | None = None
+        self._is_filler = False
         # For batch_eval_metrics: it is unknown whether a step is the last until the next begins.
         self._held_back: dict[str, Any] | None = None
 
@@ -131,10 +134,11 @@ class EvalPass:
     def _batches(self) -> Iterator[Any]:
         trainer = self._trainer
         for step in Turns(self._group, device=trainer.args.device).over(self._source):
-            self._due = step
+            self._due, self._is_filler = step, step.filler
             trainer.rank_metrics = Metrics(Group.solo()) if step.filler else self._metrics
             yield step.batch
         trainer.rank_metrics = self._metrics
+        self._is_filler = False
         self._loss.run_trials(lambda batch: self._run(batch)[0], self._batch)
         self._undo.close()
 
@@ -152,7 +156,7 @@ class EvalPass:
             known: Mean | None = Mean(loss, weight)
             if weight is None:
                 shares = shares_of(model, self._batch, trainer.args.n_gpu)
-                known = self._entropies.mean_behind(loss, self._items, shares)
+                known = self._entropies.mean_behind(loss, self._items, shares, len(step.ids))
             self._loss.add(step._replace(batch=self._batch), loss, known)
         if logits is not None and trainer.preprocess_logits_for_metrics is not None:
             logits = trainer.preprocess_logits_for_metrics(logits, labels)
@@ -162,7 +166,14 @@ class EvalPass:
     def _run(self, inputs: Any) -> Any:
         model, args, kwargs = self._call
         self._items = None
-        with by_shares(model, shares_of(model, inputs, self._trainer.args.n_gpu)):
+        gathers = {
+            "gather": gather_uneven,
+            "gather_for_metrics": partial(gather_real, is_filler=self._is_filler),
+        }
+        with (
+            by_shares(model, shares_of(model, inputs, self._trainer.args.n_gpu)),
+            swapped(self._trainer.accelerator, **gathers if self._group.size > 1 else {}),
+        ):
             return self._prediction_step(model, inputs, *args, **kwargs)
 
     def _items_in(self, batches: list[Any], device: Any) -> Any:

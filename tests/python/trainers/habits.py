@@ -278,7 +278,21 @@ def data_parallel():
     return found
 
 
+def own_gathers():
+    task, seen, sizes = tasks.TASKS["classification"], [], []
+
+    class Gathering(Exact):
+        def compute_loss(self, model, inputs, *args, **kwargs):
+            seen.extend(self.accelerator.gather_for_metrics(inputs["labels"]).tolist())
+            sizes.append(len(self.accelerator.gather({"a": inputs["labels"]})["a"]))
+            return super().compute_loss(model, inputs, *args, **kwargs)
+
+    Gathering(task.model(), arguments(), task.collate).evaluate(task.samples)
+    return seen, sizes
+
+
 SCENARIOS = (
+    own_gathers,
     calls_on_one_rank,
     clashing_names,
     streams,

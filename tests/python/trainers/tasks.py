@@ -153,6 +153,11 @@ def over_sequences(model, batch):
     return (losses.sum(1) / counted.sum(1)).mean()
 
 
+def in_a_loop(model, batch):
+    pairs = zip(logits_of(model, batch), batch["labels"], strict=True)
+    return torch.stack([functional.cross_entropy(z[:-1], y[1:]) for z, y in pairs]).mean()
+
+
 def over_tokens(model, batch):
     losses, counted = token_losses(model, batch)
     return losses.sum() / counted.sum()
@@ -356,6 +361,23 @@ TASKS = {
         kind=with_loss(over_sequences),
         options=ONE_AT_A_TIME,
         stock_loss_is_right=True,
+    ),
+    "a cross-entropy for each sequence, one at a time": Task(
+        llama, texts(), kind=with_loss(in_a_loop), options=ONE_AT_A_TIME, stock_loss_is_right=True
+    ),
+    "a cross-entropy for each sequence of one length": Task(
+        llama,
+        [{"input_ids": tokens[:2], "labels": tokens[:2]} for tokens in SEQUENCES],
+        kind=with_loss(in_a_loop),
+        stock_loss_is_right=True,
+    ),
+    "class weights, one at a time": Task(
+        decoder_classifier,
+        texts_with(labels=CLASSES),
+        weight=lambda sample: float(CLASS_WEIGHTS[sample["labels"]]),
+        loss=with_class_weights,
+        kind=with_loss(with_class_weights),
+        options=ONE_AT_A_TIME,
     ),
     "mean over tokens": Task(llama, texts(), all_but_first, kind=with_loss(over_tokens)),
     "mean over tokens, one at a time": Task(

@@ -173,3 +173,10 @@ def test_an_old_or_absent_library_is_named_on_import():
         pytest.raises(ImportError, match=r"needs accelerate.*rankwise\[trainer\]"),
     ):
         _versions.check()
+
+
+@each_world
+def test_a_loss_may_gather_its_rows(world):
+    for seen, sizes in on_each_rank(world, "own_gathers"):
+        assert seen == [sample["labels"] for sample in TASKS["classification"].samples]
+        assert sizes[0] == 2 * world

@@ -54,7 +54,7 @@ EVERYWHERE = [
 ]
 # These would show nothing more on other numbers of ranks.
 ONLY_ON = {
-    1: [],
+    1: [online.best_models],
     2: [
         in_bfloat16,
         offline.resumed,

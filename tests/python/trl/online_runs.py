@@ -287,3 +287,21 @@ def failure():
         with tiny.guesses():
             return error, trainer.evaluate()["eval_reward"]
     return None
+
+
+def best_models():
+    def constant(completion_ids, **columns):
+        return [1.0] * len(completion_ids)
+
+    masked = make(exact(trl.GRPOTrainer), [constant])
+    score = masked._generate_and_score_completions
+
+    def all_masked(inputs):
+        batch = score(inputs)
+        return batch | {"completion_mask": 0 * batch["completion_mask"]}
+
+    masked._generate_and_score_completions = all_masked
+    several = make(exact(trl.GRPOTrainer), [constant], metric_for_best_model="eval_reward")
+    several.eval_dataset = {"a": several.eval_dataset}
+    with tiny.guesses():
+        return {"masked": masked.evaluate(), "datasets": several.evaluate()}

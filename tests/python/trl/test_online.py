@@ -230,3 +230,9 @@ def test_filler_takes_its_images_along():
     assert (len(cut["completion_ids"]), cut["num_images"]) == (1, [2])
     assert cut["image_grid_thw"].tolist() == [[1, 1, 2], [1, 2, 2]]
     assert cut["pixel_values"].reshape(-1).tolist() == list(range(6))
+
+
+def test_the_metric_for_the_best_model_is_always_there():
+    (found,) = on_each_rank(1, runs.best_models)
+    assert found["masked"]["eval_loss"] == 0
+    assert found["datasets"]["eval_reward"] == found["datasets"]["eval_a_reward"] == 1

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import torch
 
+from .._gathers import gather_uneven
 from . import logs
 from .readings import Reading, Unrecognised, weighted
 from .trace import Collective, Entry, Function, Trace
@@ -58,7 +59,7 @@ class Adapter:
         if collective.by_trl:
             return on_this_rank(collective)
         if collective.name == "gather":
-            return partial(_gather_uneven, self.trainer.accelerator, collective.run)
+            return gather_uneven
         return collective.run
 
     @contextmanager
@@ -91,6 +92,10 @@ class Adapter:
     def settle(self, merged: dict[str, float], prefix: str = "") -> None:
         """Turns the merged records into what is logged."""
         self._warn_of(logs.settle(merged, prefix))
+        # With several datasets TRL leaves their names out of its keys, so users monitor such a key.
+        name = (self.trainer.args.metric_for_best_model or "loss").removeprefix("eval_")
+        if prefix.startswith("eval_") and name != "loss" and prefix + name in merged:
+            merged[f"eval_{name}"] = merged[prefix + name]
 
     def before_log(self) -> None:
         lists = self.trainer._metrics["train" if self.trainer.model.training else "eval"]
@@ -111,13 +116,3 @@ def on_this_rank(collective: Collective) -> Function:
         return tensor[None] if is_scalar_gather else tensor
 
     return run
-
-
-def _gather_uneven(accelerator: Any, gather: Function, tensor: Any) -> Any:
-    """For a subclass's own gathers, which were written for batches of one size."""
-    if not isinstance(tensor, torch.Tensor) or tensor.ndim == 0:
-        return gather(tensor)
-    lengths = gather(torch.tensor(len(tensor), device=tensor.device)).reshape(-1).tolist()
-    padded = gather(accelerator.pad_across_processes(tensor))
-    parts = padded.unflatten(0, (len(lengths), max(lengths)))
-    return torch.cat([part[:length] for part, length in zip(parts, lengths, strict=True)])

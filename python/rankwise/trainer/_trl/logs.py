@@ -30,6 +30,12 @@ def record_doubt(metrics: Metrics, name: str) -> None:
     metrics.max(OWN + _DOUBTED + name, 1)
 
 
+def keep_plain_if_absent(logs: dict[str, float], prefix: str, name: str) -> None:
+    """For a value that the trainer needs even if every token was masked."""
+    if prefix + _PLAIN + name in logs:
+        logs.setdefault(prefix + name, logs[prefix + _PLAIN + name])
+
+
 def settle(logs: dict[str, float], prefix: str) -> list[str]:
     """Leaves one value for each name, and returns the names that keep TRL's."""
     plain, doubted = _take(logs, prefix + _PLAIN), _take(logs, prefix + _DOUBTED)

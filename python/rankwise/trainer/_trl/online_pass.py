@@ -60,7 +60,8 @@ class OnlinePass(EvalPass):
             computed = trainer.compute_metrics(EvalPrediction(**given), **last)
         found = _logs(prefix, None, denumpify_detensorize(computed or {}), report)
         if (bonus := found.pop(f"{prefix}_{_BONUS}", None)) is not None:
-            found[f"{prefix}_loss"] += bonus
+            found[f"{prefix}_loss"] = found.get(f"{prefix}_loss", 0) + bonus
+        logs.keep_plain_if_absent(found, f"{prefix}_", "loss")
         self._adapter.settle(found, f"{prefix}_")
         return EvalLoopOutput(
             given.get("predictions"), given.get("label_ids"), found, result.coverage.samples
