@@ -32,6 +32,9 @@ const forAll = (code: Code | undefined) => ({
 const unevenTraining =
   "This covers evaluation and logging. In training, every rank still needs equally many batches.";
 
+const zeroWeight =
+  "`weight` multiplies the loss, so a rank that has run out still joins the gradients’ all-reduce, and adds nothing to it.";
+
 const symptoms: Symptom[] = [
   {
     complaint: "I get 111 predictions for 109 samples, or they are out of order",
@@ -74,16 +77,21 @@ const symptoms: Symptom[] = [
     see: ["uneven", "agreement"],
     byHand: {
       pytorch:
-        "Train inside DDP’s `with model.join():`, and make no collective of your own in the loop. Broadcast a decision to stop.",
+        "Train inside DDP’s `with model.join():`, and make no collective of your own in the loop. To stop early, broadcast the decision after that block.",
       accelerate:
-        "Leave `even_batches` on, or train inside `join_uneven_inputs`. To stop early, use `set_trigger` and `check_trigger`.",
+        "Leave `even_batches` on, or on several GPUs train inside `join_uneven_inputs([model], even_batches=False)`. To stop early, use `set_trigger` and `check_trigger`.",
       trainer:
         "Give every rank equally many batches, and have each callback make the same decision on every rank.",
       lightning:
         "Set `limit_train_batches` to the shortest rank’s number. With `sync_dist=True`, log the same names in the same order on every rank.",
     },
     code: { ...fixes, pytorch: listings.training, accelerate: listings.training },
-    notes: { trainer: unevenTraining, lightning: unevenTraining },
+    notes: {
+      pytorch: zeroWeight,
+      accelerate: zeroWeight,
+      trainer: unevenTraining,
+      lightning: unevenTraining,
+    },
   },
   {
     complaint: "My token count doubled",
@@ -146,6 +154,7 @@ export function Symptoms() {
       {symptoms.map((symptom) => (
         <Entry key={symptom.complaint} symptom={symptom} trainer={trainer} />
       ))}
+      <Prose text="The fixes with rankwise need `pip install .` in a clone of it, and `import rankwise as rw`." />
     </div>
   );
 }

@@ -104,7 +104,7 @@ export function YourNumbers() {
             />
           </div>
         }
-        caption="Up to 100,000 scores. A header, blank lines, decimal commas, percentages, TRUE and FALSE are all fine. Trainer and gather_for_metrics always use Accelerate’s sampler, and Lightning has PyTorch’s in its place."
+        caption="Up to 100,000 scores. A header, blank lines, decimal commas, percentages, TRUE and FALSE are all fine. Trainer and gather_for_metrics always use Accelerate’s sampler, and Lightning has PyTorch’s in its place. A skewed row is counted with the wrong weight or value."
       >
         {(lesson) => <Reports {...lesson} />}
       </Figure>

@@ -9,7 +9,7 @@ const marks: Record<Exclude<Mark, "plain">, string> = {
   repeated: "repeated",
   lost: "lost",
   misplaced: "misplaced",
-  skewed: "skewed: not counted as itself",
+  skewed: "skewed: counted with the wrong weight or value",
 };
 
 interface View {
