@@ -6,9 +6,8 @@ function(rankwise_own_code target)
   endif()
   if(RANKWISE_UNITY)
     # Most of a file's time goes on the templates of the standard library, Boost.Test and LibTorch,
-    # which files share when they are compiled as one. Relative paths let ccache serve every clone.
-    set_target_properties(${target} PROPERTIES
-      UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 UNITY_BUILD_RELOCATABLE ON)
+    # which files share when they are compiled as one.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
     # GCC takes a file that is included for a header, where private types would be a mistake.
     target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   endif()

@@ -7,6 +7,8 @@ function(rankwise_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED;WHOLE" "" "SOURCES;LIBRARIES;SUITES")
   add_executable(${name} ${arg_SOURCES})
   rankwise_own_code(${name})
+  # Boost.Test puts __FILE__ into the code, so ccache serves other clones only if that is relative.
+  set_target_properties(${name} PROPERTIES UNITY_BUILD_RELOCATABLE ON)
   # BOOST_TEST with a message trips GCC's warning from inside Boost. Clang still checks the tests.
   target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
   if(NOT arg_OPTIMISED)
