@@ -24,6 +24,7 @@ add_library(rankwise_core
   rankwise/data/view.cpp
   rankwise/sharding/plan.cpp
   rankwise/protocol/channel.cpp
+  rankwise/protocol/device_wait.cpp
   rankwise/protocol/frame.cpp
   rankwise/protocol/group.cpp
   rankwise/protocol/guard.cpp

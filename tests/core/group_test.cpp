@@ -203,6 +203,19 @@ BOOST_AUTO_TEST_CASE(bad_arguments_raise_before_anything_is_sent) {
   BOOST_TEST(group.all(true));
 }
 
+BOOST_AUTO_TEST_CASE(a_call_under_way_closes_the_group_only_if_it_is_abandoned) {
+  const Group group = Group::solo();
+  {
+    detail::Driver<bool> call(group.async_any(true));
+    BOOST_TEST_REQUIRE(call.advance() != nullptr);
+    BOOST_TEST(!group.closed());
+    check_throws([&] { group.any(true); }, ErrorCode::invalid_argument, {"under way"});
+    BOOST_TEST(!group.closed());
+  }
+  BOOST_TEST(group.closed());
+  check_throws<TransportError>([&] { group.any(true); }, ErrorCode::group_closed, {"interrupted"});
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace rankwise::test

@@ -66,7 +66,7 @@ void Backlog::fold_arrived() {
   }
 }
 
-bool Backlog::try_drain() {
+bool Backlog::try_drain(std::chrono::milliseconds timeout) {
   // A device finishes copies in order, so after one wait for the newest the others are ready.
   bool in_time = true;
   for (auto entry = entries_.rbegin(); in_time && entry != entries_.rend(); ++entry) {
@@ -75,8 +75,8 @@ bool Backlog::try_drain() {
     for (const std::optional<View>& input : entry->inputs) {
       if (input && input->transfer() != nullptr) transfers.push_back(input->transfer());
     }
-    in_time = std::ranges::all_of(transfers.rbegin(), transfers.rend(), [this](Transfer* transfer) {
-      return transfer->ready() || transfer->wait(timeout_);
+    in_time = std::ranges::all_of(transfers.rbegin(), transfers.rend(), [&](Transfer* transfer) {
+      return transfer->ready() || transfer->wait(timeout);
     });
   }
   fold_arrived();

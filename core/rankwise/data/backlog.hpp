@@ -43,7 +43,8 @@ class Backlog {
   /// Waits for everything and folds it, or raises device_timeout.
   void drain();
   /// The same, but what does not arrive in time just stays. Returns whether nothing did.
-  bool try_drain();
+  bool try_drain() { return try_drain(timeout_); }
+  bool try_drain(std::chrono::milliseconds timeout);
 
   void discard(std::string_view name);
   void discard();

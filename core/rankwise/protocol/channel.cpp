@@ -25,6 +25,13 @@ void require_of(const Frame& frame, bool condition, std::string_view problem) {
   Reader(frame.slice, frame.sender).require(condition, problem);
 }
 
+std::string subject_of(const Call& call) {
+  if (call.operation == Operation::fail) return "Reporting an error";
+  if (call.operation == Operation::wait)
+    return "This rank's device has not delivered its values, and a check on the other ranks";
+  return to_string(call);
+}
+
 Inbox inbox_of(std::span<const Frame> frames) {
   Inbox inbox;
   inbox.reserve(frames.size());
@@ -64,12 +71,22 @@ Channel::Channel(std::unique_ptr<Transport> transport, const GroupOptions& optio
       size_(transport_->size()),
       envelope_room_(first_envelope_room) {}
 
+Channel::OpenCall::~OpenCall() {
+  channel_.in_call_ = false;
+  channel_.closed_ = !is_shared_;
+}
+
 void Channel::check_ready(const Request& request) const {
-  if (closed_because_) {
+  if (closed_) {
     throw TransportError(ErrorCode::group_closed,
-                         concat("The group is closed, so make a new one; local() still reads this "
-                                "rank's records. The reason: ",
-                                *closed_because_));
+                         concat("The group is closed, so make a new one. local() still reads this "
+                                "rank's records, and save() takes the new group to merge them. The "
+                                "reason: ",
+                                closed_because_));
+  }
+  if (in_call_) {
+    throw InputError(ErrorCode::invalid_argument,
+                     "Another call on this group is under way. Let each end before the next.");
   }
   if (std::cmp_greater(request.size(), limits::payload_bytes)) {
     throw InputError(
@@ -79,17 +96,25 @@ void Channel::check_ready(const Request& request) const {
   }
 }
 
-void Channel::note_current_error() {
+bool Channel::note_current_error() {
   try {
     throw;
   } catch (const AgreedError& error) {
     note_shared(identify(error));
-    closed_because_.reset();
+    return true;
   } catch (const std::exception& error) {
     closed_because_ = error.what();
+    return false;
   } catch (...) {
-    closed_because_ = "a call on it was interrupted";
+    return false;
   }
+}
+
+std::chrono::milliseconds Channel::deadline_of(Operation operation) const {
+  if (operation == Operation::fail) return std::min(options_.fail_timeout, options_.timeout);
+  // The trainer's watchdog often has the same timeout, and started earlier. This must beat it.
+  if (operation == Operation::wait) return options_.timeout - (options_.timeout / 10);
+  return options_.timeout;
 }
 
 std::size_t Channel::largest_room() const {
@@ -100,8 +125,9 @@ Task<Inbox> Channel::share(const Request& request, std::vector<Bytes>& storage) 
   std::size_t sent = request.size();
   const std::size_t room = envelope_room_;
   Verdict verdict;
+  const bool waits = request.call().operation == Operation::wait;
   Inbox inbox;
-  {
+  do {
     const Slice slice{sent, 0, sent <= room ? sent : 0};
     const std::vector<Frame> envelopes = co_await exchange(request, slice, room);
     for (const Frame& envelope : envelopes) {
@@ -112,7 +138,7 @@ Task<Inbox> Channel::share(const Request& request, std::vector<Bytes>& storage) 
     }
     verdict = judge(envelopes);
     if (verdict.longest_payload <= room) inbox = inbox_of(envelopes);
-  }
+  } while (verdict.some_wait && !waits);
   if (verdict.longest_payload > room) {
     // Once a rank has failed, only the causes are worth sending.
     if (!verdict.failed_ranks.empty() && request.call().operation != Operation::fail) sent = 0;
@@ -121,7 +147,7 @@ Task<Inbox> Channel::share(const Request& request, std::vector<Bytes>& storage) 
     inbox = co_await share_in_slices(request, sent, verdict.longest_payload, kept);
   }
   if (!verdict.failed_ranks.empty()) raise_reported_failure(inbox, verdict.failed_ranks);
-  if (request.ignores_payloads()) co_return Inbox();
+  if (waits || request.ignores_payloads()) co_return Inbox();
   inbox[static_cast<std::size_t>(rank_)] = Reader(request.payload_bytes(), rank_);
   agree_on_settings(inbox, request.call());
   co_return inbox;
@@ -135,6 +161,9 @@ Channel::Verdict Channel::judge(std::span<const Frame> envelopes) {
     verdict.longest_payload = std::max(verdict.longest_payload, envelope.payload_size);
   }
   if (!verdict.failed_ranks.empty()) return verdict;
+  verdict.some_wait = std::ranges::any_of(
+      envelopes, [](const Frame& envelope) { return envelope.call.operation == Operation::wait; });
+  if (verdict.some_wait) return verdict;
 
   std::size_t room_wanted = 0;
   for (const Frame& envelope : envelopes) {
@@ -194,19 +223,16 @@ Task<std::vector<Frame>> Channel::exchange(const Request& request, const Slice& 
   request.copy_to(outgoing_, slice.offset, slice.size);
   finish_frame(outgoing_, room);
 
-  const bool failing = request.call().operation == Operation::fail;
-  Exchange all_gather{
-      *transport_, outgoing_,
-      failing ? std::min(options_.fail_timeout, options_.timeout) : options_.timeout};
-  const auto subject = [&] { return failing ? "Reporting an error" : to_string(request.call()); };
+  Exchange all_gather{*transport_, outgoing_, deadline_of(request.call().operation)};
   ByteSpan reply;
   try {
     reply = co_await all_gather;
   } catch (const TransportError& error) {
-    throw TransportError(error.code(), concat(subject(), " failed: ", error.what()), error.ranks());
+    throw TransportError(
+        error.code(), concat(subject_of(request.call()), " failed: ", error.what()), error.ranks());
   } catch (const std::exception& error) {
     throw TransportError(ErrorCode::transport_failed,
-                         concat(subject(),
+                         concat(subject_of(request.call()),
                                 " failed, and which rank is at fault is "
                                 "unknown; see the other ranks' logs. The transport says: ",
                                 error.what()));

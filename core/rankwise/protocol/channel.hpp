@@ -28,23 +28,22 @@ class Channel {
   std::uint64_t exchanges() const { return sequence_; }
   int rank() const { return rank_; }
   int size() const { return size_; }
-  bool closed() const { return closed_because_.has_value(); }
+  bool closed() const { return closed_; }
 
   /// Shares the request, then returns conclude(inbox). Every collective call is made of these.
   template <class Conclude>
   static Task<std::invoke_result_t<Conclude, Inbox&>> run(std::shared_ptr<Channel> channel,
                                                           Request request, Conclude conclude) {
     channel->check_ready(request);
-    // Until the call ends in a way that all ranks share, the group counts as broken.
-    channel->closed_because_ = "a call on it has not finished";
+    OpenCall open(*channel);
     try {
       std::vector<Bytes> storage;
       Inbox inbox = co_await channel->share(request, storage);
       auto result = conclude(inbox);
-      channel->closed_because_.reset();
+      open.mark_shared();
       co_return result;
     } catch (...) {
-      channel->note_current_error();
+      if (channel->note_current_error()) open.mark_shared();
       throw;
     }
   }
@@ -59,9 +58,25 @@ class Channel {
   }
 
  private:
+  // Closes the group unless the call ends in a way that all ranks share.
+  class OpenCall {
+   public:
+    explicit OpenCall(Channel& channel) : channel_(channel) { channel_.in_call_ = true; }
+    OpenCall(const OpenCall&) = delete;
+    OpenCall& operator=(const OpenCall&) = delete;
+    ~OpenCall();
+
+    void mark_shared() { is_shared_ = true; }
+
+   private:
+    Channel& channel_;
+    bool is_shared_ = false;
+  };
+
   // What the envelopes say.
   struct Verdict {
     std::vector<int> failed_ranks;
+    bool some_wait = false;
     std::uint64_t longest_payload = 0;
   };
 
@@ -73,7 +88,9 @@ class Channel {
   };
 
   void check_ready(const Request& request) const;
-  void note_current_error();
+  /// Returns whether all ranks have it.
+  bool note_current_error();
+  std::chrono::milliseconds deadline_of(Operation operation) const;
 
   Task<Inbox> share(const Request& request, std::vector<Bytes>& storage);
   Task<std::vector<Frame>> exchange(const Request& request, const Slice& slice, std::size_t room);
@@ -89,7 +106,9 @@ class Channel {
   std::uint64_t sequence_ = 0;
   std::size_t envelope_room_;
   Bytes outgoing_;
-  std::optional<std::string> closed_because_;
+  bool in_call_ = false;
+  bool closed_ = false;
+  std::string closed_because_ = "a call on it was interrupted";
   // The last error that all ranks learnt of, and after how many exchanges.
   ErrorIdentity shared_error_;
   std::uint64_t shared_after_ = 0;

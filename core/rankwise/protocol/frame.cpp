@@ -48,6 +48,7 @@ std::string_view name_of(Operation operation) {
     case Operation::reduce: return "a reduction";
     case Operation::flush: return "flush";
     case Operation::save: return "save";
+    case Operation::wait: return "a wait for the device";
   }
   return {};
 }

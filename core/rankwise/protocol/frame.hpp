@@ -28,6 +28,7 @@ enum class Operation : std::uint8_t {
   reduce = 10,
   flush = 11,
   save = 12,
+  wait = 13,
 };
 
 /// What all ranks must have in common for their calls to be the same one.

@@ -3,7 +3,9 @@
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/row_slices.hpp"
+#include "rankwise/data/row_store.hpp"
 #include "rankwise/protocol/channel.hpp"
+#include "rankwise/protocol/device_wait.hpp"
 
 namespace rankwise {
 namespace {
@@ -52,6 +54,32 @@ Gathered concatenate(std::span<Reader> messages, const Rows& mine, int my_rank) 
     counts.push_back(rows.size());
   }
   return {all.copy(agree_on_schema(held, "a gather")), std::move(counts)};
+}
+
+// Sends `rows`, unless another rank is the root. The result has the root's rows, or else
+// everyone's.
+Task<Gathered> share_rows(Group group, Request request, Rows rows, std::optional<int> root) {
+  const int me = group.rank();
+  if (root.value_or(me) == me) {
+    if (const auto arriving = detail::RowStore::of(rows).arriving(); !arriving.empty()) {
+      detail::Backlog backlog(group.options().backlog_bytes, group.options().timeout);
+      backlog.add({}, arriving, [](std::string_view /*name*/, detail::Backlog::Inputs /*all*/) {});
+      Task<> waiting = detail::await_device(group, backlog);
+      co_await waiting;
+    }
+    write_rows(request.attachment(), rows);
+  }
+  Task<Gathered> sharing =
+      Channel::run(detail::channel_of(group), std::move(request), [&](Inbox& inbox) {
+        const std::span<Reader> all(inbox);
+        return concatenate(root ? all.subspan(static_cast<std::size_t>(*root), 1) : all, rows, me);
+      });
+  co_return co_await sharing;
+}
+
+Task<Rows> without_counts(Task<Gathered> task) {
+  Gathered gathered = co_await task;
+  co_return std::move(gathered.rows);
 }
 
 Task<bool> vote(const Group& group, Operation operation, bool mine, const CallOptions& options) {
@@ -109,10 +137,7 @@ bool Group::closed() const { return detail::channel_of(*this)->closed(); }
 
 Task<Gathered> Group::async_gather(const Rows& rows, const CallOptions& options) const {
   Request request({Operation::gather, options.label, options.step});
-  write_rows(request.attachment(), rows);
-  // The copy of `rows` shares their memory, and so keeps alive what the request has borrowed.
-  return Channel::run(detail::channel_of(*this), std::move(request),
-                      [rows, me = rank()](Inbox& inbox) { return concatenate(inbox, rows, me); });
+  return share_rows(*this, std::move(request), rows, std::nullopt);
 }
 
 Task<Rows> Group::async_broadcast(const Rows& rows, const BroadcastOptions& options) const {
@@ -123,12 +148,7 @@ Task<Rows> Group::async_broadcast(const Rows& rows, const BroadcastOptions& opti
   }
   Request request({Operation::broadcast, options.label, options.step},
                   concat("root=", options.root));
-  if (rank() == options.root) write_rows(request.attachment(), rows);
-  return Channel::run(
-      channel_, std::move(request), [rows, me = rank(), root = options.root](Inbox& inbox) {
-        return concatenate(std::span(inbox).subspan(static_cast<std::size_t>(root), 1), rows, me)
-            .rows;
-      });
+  return without_counts(share_rows(*this, std::move(request), rows, options.root));
 }
 
 Task<bool> Group::async_any(bool mine, const CallOptions& options) const {

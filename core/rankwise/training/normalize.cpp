@@ -1,5 +1,8 @@
 #include "rankwise/training/normalize.hpp"
 
+#include <functional>
+#include <memory>
+
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/data/elements.hpp"
@@ -7,6 +10,7 @@
 #include "rankwise/metrics/window.hpp"
 #include "rankwise/numeric/fixed_point.hpp"
 #include "rankwise/protocol/channel.hpp"
+#include "rankwise/protocol/device_wait.hpp"
 
 namespace rankwise {
 namespace {
@@ -16,33 +20,56 @@ using detail::FixedPoint;
 using detail::MergedMetrics;
 using detail::Term;
 using detail::term_of_double;
+using detail::VerbCall;
 using detail::Window;
 
+detail::Request request_for(std::string_view settings, const auto& options) {
+  return detail::Request({detail::Operation::reduce, options.label, options.step}, settings);
+}
+
 // Shares what the window holds, and returns conclude(report, merged).
-auto reduce(const Group& group, Window& window, std::string_view settings, const auto& options,
-            auto conclude) {
-  detail::Request request({detail::Operation::reduce, options.label, options.step}, settings);
-  window.backlog.drain();
-  window.table.write(request.payload());
-  return detail::Channel::run(detail::channel_of(group), std::move(request),
-                              [conclude = std::move(conclude)](detail::Inbox& inbox) {
-                                MergedMetrics merged(std::move(inbox));
-                                return conclude(merged.report(detail::Faults::raise), merged);
-                              });
+template <class Result, class Conclude>
+Task<Result> reduce(Group group, std::unique_ptr<Window> window, detail::Request request,
+                    Conclude conclude) {
+  Task<> waiting = detail::await_device(group, window->backlog);
+  co_await waiting;
+  window->table.write(request.payload());
+  Task<Result> sharing = detail::Channel::run(
+      detail::channel_of(group), std::move(request), [&conclude](detail::Inbox& inbox) {
+        MergedMetrics merged(std::move(inbox));
+        return conclude(merged.report(detail::Faults::raise), merged);
+      });
+  co_return co_await sharing;
 }
 
 Term term_at(const Report& report, const std::string& name, const Term& otherwise) {
   return report.contains(name) ? term_of_double(report[name]) : otherwise;
 }
 
-// Learns how the key of each row is spelled, the way that a metric does.
-struct KeysByRow final : Recorder {
-  void record(const detail::VerbCall& call) override {
-    for (std::int64_t row = 0; row < call.values().size(); ++row)
-      call.use_row(row, [this](const detail::VerbCall& one) { keys.push_back(one.key()); });
+// Calls use() with what it is given to record, once a device has delivered that.
+class OnArrival final : public Recorder {
+ public:
+  OnArrival(detail::Backlog& backlog, std::function<void(const VerbCall&)> use)
+      : backlog_(backlog), use_(std::move(use)) {}
+
+ private:
+  void record(const VerbCall& call) override {
+    backlog_.add(call.name, call.inputs,
+                 [call, use = use_](std::string_view name, detail::Backlog::Inputs arrived) {
+                   use(call.with(name, arrived));
+                 });
   }
-  std::vector<std::string> keys;
+
+  detail::Backlog& backlog_;
+  std::function<void(const VerbCall&)> use_;
 };
+
+std::vector<std::string> keys_by_row(const VerbCall& call) {
+  std::vector<std::string> keys;
+  for (std::int64_t row = 0; row < call.values().size(); ++row)
+    call.use_row(row, [&keys](const VerbCall& one) { keys.push_back(one.key()); });
+  return keys;
+}
 
 void require_rows_per_key(const Report& report, const MergedMetrics& merged,
                           std::int64_t expected) {
@@ -64,14 +91,15 @@ void require_rows_per_key(const Report& report, const MergedMetrics& merged,
 }
 
 // Null where an element is masked or skipped.
-std::vector<std::optional<Term>> elements_in_use(const View& values, const WhitenOptions& options) {
+std::vector<std::optional<Term>> elements_in_use(const VerbCall& call) {
+  const View& values = call.values();
   const View all(true);
   detail::TermReader terms(values);
-  detail::TermReader mask(options.mask ? *options.mask : all, values.shape());
+  detail::TermReader mask(call.mask() != nullptr ? *call.mask() : all, values.shape());
   std::vector<std::optional<Term>> elements(static_cast<std::size_t>(values.size()));
   for (std::optional<Term>& element : elements) {
     const Term term = terms.next();
-    if (!mask.next().is_zero() && (options.nan != Nan::skip || !term.is_nan())) element = term;
+    if (!mask.next().is_zero() && (call.nan != Nan::skip || !term.is_nan())) element = term;
   }
   return elements;
 }
@@ -111,26 +139,25 @@ Task<Moments> async_moments_by_key(const Group& group, const View& values, const
     throw InputError(ErrorCode::invalid_argument, concat("rows_per_key is ", *options.rows_per_key,
                                                          ". Give 1 or more, or leave it out."));
   }
-  Window window(group, options.shard);
-  window.mean("mean", values, {.mask = options.mask, .nan = options.nan, .by = keys});
-  window.std(
+  auto window = std::make_unique<Window>(group, options.shard);
+  window->mean("mean", values, {.mask = options.mask, .nan = options.nan, .by = keys});
+  window->std(
       "std", values,
       {.mask = options.mask, .nan = options.nan, .by = keys, .correction = options.correction});
-  if (options.rows_per_key) window.count("rows", values, {.by = keys});
-  window.backlog.drain();
-  KeysByRow mine;
-  mine.count("rows", values, {.by = keys});
+  if (options.rows_per_key) window->count("rows", values, {.by = keys});
+  const auto by_row = std::make_shared<std::vector<std::string>>();
+  OnArrival rows(window->backlog, [by_row](const VerbCall& call) { *by_row = keys_by_row(call); });
+  rows.count("rows", values, {.by = keys});
 
   const std::string settings =
       concat("moments_by_key(correction=", options.correction,
              options.rows_per_key ? concat(", rows_per_key=", *options.rows_per_key) : "", ")");
-  return reduce(
-      group, window, settings, options,
-      [by_row = std::move(mine.keys), expected = options.rows_per_key](
-          const Report& report, const MergedMetrics& merged) {
+  return reduce<Moments>(
+      group, std::move(window), request_for(settings, options),
+      [by_row, expected = options.rows_per_key](const Report& report, const MergedMetrics& merged) {
         if (expected) require_rows_per_key(report, merged, *expected);
         Moments moments;
-        for (const std::string& key : by_row) {
+        for (const std::string& key : *by_row) {
           moments.mean.push_back(to_double(term_at(report, "mean/" + key, detail::term_nan)));
           moments.std.push_back(to_double(term_at(report, "std/" + key, detail::term_nan)));
           moments.count.push_back(report.count("mean/" + key));
@@ -145,27 +172,31 @@ Task<View> async_whiten(const Group& group, const View& values, const WhitenOpti
     throw InputError(ErrorCode::invalid_argument,
                      concat("epsilon is ", options.epsilon, ". Give a finite number from 0."));
   }
-  Window window(group, options.shard);
-  window.mean("mean", values, {.mask = options.mask, .nan = options.nan});
-  window.var("var", values,
-             {.mask = options.mask, .nan = options.nan, .correction = options.correction});
-  window.backlog.drain();
-  return reduce(
-      group, window, concat("whiten(correction=", options.correction, ")"), options,
-      [elements = elements_in_use(values, options), shape = values.shape(), epsilon](
-          const Report& report, const MergedMetrics& /*merged*/) {
+  auto window = std::make_unique<Window>(group, options.shard);
+  window->mean("mean", values, {.mask = options.mask, .nan = options.nan});
+  window->var("var", values,
+              {.mask = options.mask, .nan = options.nan, .correction = options.correction});
+  const auto elements = std::make_shared<std::vector<std::optional<Term>>>();
+  OnArrival mine(window->backlog,
+                 [elements](const VerbCall& call) { *elements = elements_in_use(call); });
+  mine.mean("mean", values, {.mask = options.mask, .nan = options.nan});
+  return reduce<View>(
+      group, std::move(window),
+      request_for(concat("whiten(correction=", options.correction, ")"), options),
+      [elements, shape = values.shape(), epsilon](const Report& report,
+                                                  const MergedMetrics& /*merged*/) {
         const auto owned = std::make_shared<const std::vector<double>>(
-            whitened(elements, term_at(report, "mean", {}), term_at(report, "var", {}), epsilon));
+            whitened(*elements, term_at(report, "mean", {}), term_at(report, "var", {}), epsilon));
         return View(owned->data(), DType::float64, shape, detail::row_major_strides(shape), owned);
       });
 }
 
 Task<std::int64_t> async_count_tokens(const Group& group, std::span<const View> masks,
                                       const CountOptions& options) {
-  Window window(group, options.shard);
-  for (const View& mask : masks) window.count("tokens", mask, {.mask = mask});
-  return reduce(
-      group, window, "count_tokens()", options,
+  auto window = std::make_unique<Window>(group, options.shard);
+  for (const View& mask : masks) window->count("tokens", mask, {.mask = mask});
+  return reduce<std::int64_t>(
+      group, std::move(window), request_for("count_tokens()", options),
       [](const Report& report, const MergedMetrics& /*merged*/) { return report.count("tokens"); });
 }
 

@@ -99,7 +99,7 @@ def test_a_new_group_over_a_mended_transport(all_gather, advice):
     metrics.sum("x", [1, 2])
     with raises("corrupt_message", advice):
         metrics.sync()
-    with raises("group_closed", r"make a new one; local\(\) still reads this rank's records"):
+    with raises("group_closed", r"make a new one\. local\(\) still reads this rank's records"):
         metrics.sync()
     assert metrics.local()["x"] == total(rw.Group(transport())) == 3
 
