@@ -65,6 +65,7 @@ add_library(rankwise_core
   rankwise/evaluation/row_metrics.cpp
   rankwise/evaluation/row_set.cpp
   rankwise/evaluation/selection.cpp
+  rankwise/evaluation/survivors.cpp
   rankwise/evaluation/text_ids.cpp
   rankwise/training/early_stopping.cpp
   rankwise/training/lockstep.cpp

@@ -47,11 +47,11 @@ endif()
 rankwise_test_program(threaded_tests
   SOURCES conformance/kit_test.cpp core/evaluation_test.cpp core/group_test.cpp
     core/known_metric_faults_test.cpp core/known_row_faults_test.cpp core/snapshot_test.cpp
-    core/stream_test.cpp docs/large_runs_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp
-    training/backlog_test.cpp training/training_test.cpp
+    core/stream_test.cpp core/survivors_test.cpp docs/large_runs_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp
+    training/backlog_test.cpp training/late_device_test.cpp training/training_test.cpp
   LIBRARIES rankwise::conformance rankwise_rendezvous
-  SUITES backlog conformance_kit docs_large_runs early_stopping evaluation group known_faults lockstep
-    rendezvous roll_call sim_threads snapshots step_checks streams)
+  SUITES backlog conformance_kit docs_large_runs early_stopping evaluation group known_faults late_device lockstep
+    rendezvous roll_call sim_threads snapshots step_checks streams survivors)
 target_compile_definitions(threaded_tests PRIVATE
   RANKWISE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/core/fixtures")
 

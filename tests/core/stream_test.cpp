@@ -126,6 +126,37 @@ BOOST_AUTO_TEST_CASE(a_rank_that_dies_in_any_step_of_a_flush_costs_the_others_no
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_snapshot_that_one_rank_loads_fixes_the_fields_of_all) {
+  Sink sink;
+  const EvaluationOptions options{.size = 3, .root = 0, .sink = std::ref(sink)};
+  Evaluation first(Group::solo(), options);
+  record(first, {0});
+  const std::vector<std::byte> snapshot = first.save();
+  const auto resumed = [&](const Group& group) {
+    Evaluation evaluation(group, options);
+    if (group.rank() == 0) evaluation.load(snapshot);
+    return evaluation;
+  };
+
+  for (const auto& saved : simulate(2, [&](const Group& group) { return resumed(group).save(); }))
+    BOOST_TEST((saved == snapshot));
+
+  const auto on_rank_1 = [&](auto collect) {
+    return [&resumed, collect](const Group& group) {
+      Evaluation evaluation = resumed(group);
+      if (group.rank() == 1) collect(evaluation.batch({1}));
+      evaluation.flush();
+    };
+  };
+  check_agreed(2, on_rank_1([](Batch rows) { rows.collect("id", {"one"}); }),
+               ErrorCode::type_conflict, {0, 1});
+  check_agreed(2, on_rank_1([](Batch rows) {
+                 rows.collect("id", Ids{1});
+                 rows.collect("new", Ids{1});
+               }),
+               ErrorCode::incomplete_field, {0}, {"in the snapshot"});
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace rankwise::test

@@ -130,6 +130,23 @@ BOOST_AUTO_TEST_CASE(resuming) {
   resume(snapshot);
 }
 
+BOOST_AUTO_TEST_CASE(going_on_without_a_rank) {
+  const std::int64_t dataset_size = 2;
+  simulate(2, [&](const Group& group) {
+    Evaluation evaluation(group, {.size = dataset_size});
+    evaluation.batch({group.rank()}).sum("x", {1});
+    if (group.rank() == 1) return;
+    BOOST_CHECK_THROW(evaluation.finish(), TransportError);
+    const Group survivors = Group::solo();
+
+    rankwise::Evaluation resumed(survivors, {.size = dataset_size});
+    resumed.load(evaluation.save(survivors));
+    const std::vector<std::int64_t> lost = resumed.remaining().to_vector();
+
+    CHECK_SAME(lost, Ids{1});
+  });
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace rankwise::test

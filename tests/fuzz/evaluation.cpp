@@ -1,4 +1,4 @@
-// Ledgers of ids and of plans, what was loaded, and collected fields.
+// Ledgers of ids and of plans, what was loaded, collected fields, and what survivors hold.
 #include "fuzz/peer.hpp"
 
 namespace rankwise::test {
@@ -23,21 +23,29 @@ void fuzz(FuzzedDataProvider& input) {
   if (input.ConsumeBool()) options.root = 0;
   if (input.ConsumeBool()) options.sink = require_whole<Chunk>;
   std::vector<std::byte> saved;
-  if (input.ConsumeBool() && !options.sink) {
-    Evaluation earlier(Group::solo(), {.size = by_plan ? 7 : options.size});
+  if (input.ConsumeBool()) {
+    Evaluation earlier(Group::solo(), {.size = by_plan ? 7 : options.size, .sink = options.sink});
     Batch rows = earlier.batch({5});
     if (with_fields) rows.collect("text", {"d"});
     saved = earlier.save();
   }
 
+  const bool regroups = input.ConsumeBool();
   const Group group(std::make_unique<SplicingPeer>(input, exchange));
-  Evaluation evaluation(group, options);
+  // The input is used up, so a second peer is only a mirror.
+  const Group own = regroups ? Group(std::make_unique<SplicingPeer>(input, 0)) : group;
+  Evaluation evaluation(own, options);
   if (!saved.empty()) evaluation.load(saved);
   for (const std::vector<std::int64_t>& ids : evaluation.plan().value_or(plan).batches(0)) {
     Batch rows =
         evaluation.batch(ids, {.part = with_parts ? std::optional<View>(1) : std::nullopt});
     rows.mean("x", ids);
     if (with_fields) rows.collect("text", {"a", "bc"});
+  }
+  if (regroups) {
+    if (options.sink) require_orderly(own, [&] { evaluation.flush(); });
+    require_orderly(group, [&] { evaluation.save(group); });
+    return;
   }
   require_orderly(group, [&] {
     const EvaluationResult result = evaluation.finish();

@@ -8,6 +8,8 @@
 #include "rankwise/evaluation/id_ledger.hpp"
 #include "rankwise/evaluation/plan_ledger.hpp"
 #include "rankwise/evaluation/round.hpp"
+#include "rankwise/evaluation/survivors.hpp"
+#include "rankwise/protocol/device_wait.hpp"
 #include "rankwise/protocol/guard.hpp"
 
 namespace rankwise {
@@ -102,14 +104,15 @@ struct Evaluation::State {
   std::shared_ptr<PassState> pass{};
 
   void start_pass(std::optional<Progress> loaded);
-  /// Readies the pass for a collective call, and returns the options with what that call allows.
-  EvaluationOptions prepare(bool allow_missing, bool allow_repeats) const;
+  /// The options, with what one call allows.
+  EvaluationOptions allowing(bool allow_missing, bool allow_repeats) const;
 
   Task<EvaluationResult> finish(EvaluationOptions allowed, ClosingCall closing);
-  Task<detail::Bytes> save(EvaluationOptions allowed, ClosingCall closing) const;
-  /// With `closing`, this goes on serving flushes until every rank has come to that call.
-  Task<> flush(EvaluationOptions allowed, std::optional<ClosingCall> closing) const;
-  Task<> deliver(bool others_wait) const;
+  Task<detail::Bytes> save(Group among, EvaluationOptions allowed, ClosingCall closing) const;
+  /// Waits for the device, and flushes if there is a sink. With `closing`, this goes on serving
+  /// flushes until every rank has come to that call.
+  Task<> flush(Group among, EvaluationOptions allowed, std::optional<ClosingCall> closing) const;
+  Task<> deliver(Group among, bool others_wait) const;
   std::shared_ptr<const detail::OpenBatch> open_batch(
       const std::optional<View>& ids, const std::shared_ptr<const detail::Texts>& texts,
       const BatchOptions& given) const;
@@ -123,8 +126,11 @@ void Evaluation::State::start_pass(std::optional<Progress> loaded) {
   if (plan)
     ledger = std::make_unique<detail::PlanLedger>(*plan, options.shard.value_or(group.rank()));
   const GroupOptions& limits = group.options();
-  pass = std::make_shared<PassState>(PassState{
-      plan, std::move(ledger), {limits.backlog_bytes, limits.timeout}, std::move(loaded)});
+  pass = std::make_shared<PassState>(PassState{plan,
+                                               std::move(ledger),
+                                               {limits.backlog_bytes, limits.timeout},
+                                               std::move(loaded),
+                                               pass ? pass->number : 0});
   if (const std::optional<Progress>& progress = pass->loaded;
       progress && !progress->sorted.rows.empty())
     pass->fields.settle(progress->schemas());
@@ -134,16 +140,15 @@ void Evaluation::State::start_pass(std::optional<Progress> loaded) {
   }
 }
 
-EvaluationOptions Evaluation::State::prepare(bool allow_missing, bool allow_repeats) const {
+EvaluationOptions Evaluation::State::allowing(bool allow_missing, bool allow_repeats) const {
   EvaluationOptions allowed = options;
   allowed.allow_missing = allowed.allow_missing || allow_missing;
   allowed.allow_repeats = allowed.allow_repeats || allow_repeats;
   check(allowed, group);
-  pass->backlog.drain();
   return allowed;
 }
 
-Task<> Evaluation::State::deliver(bool others_wait) const {
+Task<> Evaluation::State::deliver(Group among, bool others_wait) const {
   std::exception_ptr error;
   detail::ErrorIdentity identity;
   try {
@@ -158,7 +163,7 @@ Task<> Evaluation::State::deliver(bool others_wait) const {
   // The others are in the middle of the same call. If it fails for all, all can simply repeat it.
   try {
     Task<> telling =
-        detail::report_failure(group, concat("the sink threw: ", identity.message), identity);
+        detail::report_failure(among, concat("the sink threw: ", identity.message), identity);
     co_await telling;
   } catch (const TransportError&) {  // NOLINT(bugprone-empty-catch)
     // The caller needs its own error, not ours.
@@ -166,36 +171,44 @@ Task<> Evaluation::State::deliver(bool others_wait) const {
   std::rethrow_exception(error);
 }
 
-Task<> Evaluation::State::flush(EvaluationOptions allowed,
+Task<> Evaluation::State::flush(Group among, EvaluationOptions allowed,
                                 std::optional<ClosingCall> closing) const {
-  co_await deliver(closing.has_value());
+  Task<> waiting = detail::await_device(among, pass->backlog);
+  co_await waiting;
+  if (!options.sink) co_return;
+  Task<> redelivering = deliver(among, closing.has_value());
+  co_await redelivering;
   for (bool again = true; again;) {
-    Round round(group, *pass, allowed);
+    Round round(among, *pass, allowed);
     Task<bool> flushing = round.flush(closing);
     const bool all_closing = co_await flushing;
     again = closing && !all_closing;
-    co_await deliver(closing.has_value());
+    Task<> delivering = deliver(among, closing.has_value());
+    co_await delivering;
   }
 }
 
 Task<EvaluationResult> Evaluation::State::finish(EvaluationOptions allowed, ClosingCall closing) {
-  if (options.sink) {
-    Task<> flushing = flush(allowed, closing);
-    co_await flushing;
-  }
+  Task<> flushing = flush(group, allowed, closing);
+  co_await flushing;
+  pass->came_to_finish = true;
   Round round(group, *pass, allowed);
   Task<EvaluationResult> finishing = round.finish(std::move(closing));
   EvaluationResult result = co_await finishing;
   start_pass(std::nullopt);
+  ++pass->number;
   co_return result;
 }
 
-Task<detail::Bytes> Evaluation::State::save(EvaluationOptions allowed, ClosingCall closing) const {
-  if (options.sink) {
-    Task<> flushing = flush(allowed, closing);
-    co_await flushing;
+Task<detail::Bytes> Evaluation::State::save(Group among, EvaluationOptions allowed,
+                                            ClosingCall closing) const {
+  if (detail::channel_of(among) != detail::channel_of(group)) {
+    Task<std::optional<int>> regrouping = regroup(group, among, closing.call(), *pass, allowed);
+    allowed.root = co_await regrouping;
   }
-  Round round(group, *pass, allowed);
+  Task<> flushing = flush(among, allowed, closing);
+  co_await flushing;
+  Round round(among, *pass, allowed);
   Task<Progress> saving = round.save(std::move(closing));
   const Progress progress = co_await saving;
   co_return progress.to_snapshot();
@@ -261,18 +274,23 @@ std::shared_ptr<const detail::OpenBatch> Evaluation::State::open_batch(
 
 Task<> Evaluation::async_flush(const FlushOptions& options) {
   if (!state().options.sink) refuse("flush() hands rows to a sink. Give the evaluation one.");
-  return state_->flush(state_->prepare(false, options.allow_repeats), std::nullopt);
+  return state_->flush(state_->group, state_->allowing(false, options.allow_repeats), std::nullopt);
 }
 
 Task<EvaluationResult> Evaluation::async_finish(const FinishOptions& options) {
   ClosingCall closing = closing_call(Operation::finish_ids, options);
-  return state().finish(state().prepare(options.allow_missing, options.allow_repeats),
+  return state().finish(state().allowing(options.allow_missing, options.allow_repeats),
                         std::move(closing));
 }
 
 Task<detail::Bytes> Evaluation::async_save(const SaveOptions& options) {
+  return async_save(state().group, options);
+}
+
+Task<detail::Bytes> Evaluation::async_save(const Group& survivors, const SaveOptions& options) {
   ClosingCall closing = closing_call(Operation::save, options);
-  return state().save(state().prepare(false, options.allow_repeats), std::move(closing));
+  return state().save(survivors, state().allowing(false, options.allow_repeats),
+                      std::move(closing));
 }
 
 void Evaluation::flush(const FlushOptions& options) { detail::run_blocking(async_flush(options)); }
@@ -281,8 +299,21 @@ EvaluationResult Evaluation::finish(const FinishOptions& options) {
   return detail::run_blocking(async_finish(options));
 }
 
+EvaluationResult detail::finish(Evaluation& evaluation, const FinishOptions& options,
+                                std::function<void()>& undo) {
+  Evaluation::State& state = evaluation.state();
+  std::shared_ptr<PassState> pass = state.pass;
+  EvaluationResult result = evaluation.finish(options);
+  undo = [&state, pass = std::move(pass)] { state.pass = pass; };
+  return result;
+}
+
 detail::Bytes Evaluation::save(const SaveOptions& options) {
   return detail::run_blocking(async_save(options));
+}
+
+detail::Bytes Evaluation::save(const Group& survivors, const SaveOptions& options) {
+  return detail::run_blocking(async_save(survivors, options));
 }
 
 EvaluationResult Evaluation::local() const {

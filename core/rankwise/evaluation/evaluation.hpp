@@ -78,6 +78,15 @@ struct BatchOptions {
   std::optional<View> part{};
 };
 
+class Evaluation;
+
+namespace detail {
+/// For a language in which a signal can come between a call's end and the use of its result. `undo`
+/// gives this rank its pass back, and holds on to it until then.
+EvaluationResult finish(Evaluation& evaluation, const FinishOptions& options,
+                        std::function<void()>& undo);
+}  // namespace detail
+
 /// The rows of one batch. It has the verbs of Metrics, for values with an entry for each row in
 /// their first dimension. It is valid until its evaluation flushes, finishes or is discarded.
 class Batch final : public Recorder {
@@ -163,6 +172,9 @@ class Evaluation {
   /// root, only its snapshot has the fields' entries. With a sink it flushes first. The pass goes
   /// on.
   std::vector<std::byte> save(const SaveOptions& options = {});
+  /// The same after a TransportError, on a new group of the ranks that are left. Load the snapshot
+  /// into an evaluation on that group: its remaining() has the samples that were lost.
+  std::vector<std::byte> save(const Group& survivors, const SaveOptions& options = {});
   /// Replaces all that this rank has with a snapshot, which counts once however many ranks load it.
   /// It does not communicate. Raises invalid_snapshot or newer_snapshot, and then changes nothing.
   void load(std::span<const std::byte> snapshot);
@@ -190,8 +202,11 @@ class Evaluation {
   Task<> async_flush(const FlushOptions& options = {});
   Task<EvaluationResult> async_finish(const FinishOptions& options = {});
   Task<std::vector<std::byte>> async_save(const SaveOptions& options = {});
+  Task<std::vector<std::byte>> async_save(const Group& survivors, const SaveOptions& options = {});
 
  private:
+  friend EvaluationResult detail::finish(Evaluation& evaluation, const FinishOptions& options,
+                                         std::function<void()>& undo);
   struct State;
 
   State& state() const;

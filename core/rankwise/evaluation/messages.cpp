@@ -92,8 +92,10 @@ struct Decoder {
 
 }  // namespace
 
+void encode(Writer& out, const SurvivorMessage& message) { Encoder{out}.put(message); }
 void encode(Writer& out, const IdsMessage& message) { Encoder{out}.put(message); }
 void encode(Writer& out, const ValuesMessage& message) { Encoder{out}.put(message); }
+void decode(Reader& in, SurvivorMessage& message) { Decoder{in}.get(message); }
 void decode(Reader& in, IdsMessage& message) { Decoder{in}.get(message); }
 void decode(Reader& in, ValuesMessage& message) { Decoder{in}.get(message); }
 

@@ -28,15 +28,16 @@ struct ClosingCall {
 /// The snapshot that a rank has loaded, until a flush has settled its rows.
 struct LoadedSnapshot {
   std::uint64_t checksum = 0;
-  bool has_entries = false;
+  ByField<RowsSummary> fields{};
   std::int64_t repeats = 0;
   /// It has neither metrics nor fields.
   bool is_blank = false;
   /// A RowSet and its text ids. All ranks have the same, so only one is parsed.
   ByteSpan rows{};
 
+  bool has_entries() const { return !fields.empty() && fields.begin()->second.size > 0; }
   static auto members(auto& self) {
-    return std::tie(self.checksum, self.has_entries, self.repeats, self.is_blank, self.rows);
+    return std::tie(self.checksum, self.fields, self.repeats, self.is_blank, self.rows);
   }
 };
 
@@ -51,6 +52,7 @@ struct IdsMessage {
   std::optional<ClosingCall> closing{};
   std::optional<LoadedSnapshot> loaded{};
   bool has_records = false;
+  bool has_metrics = false;
   /// The numbers of the batches that hold nothing.
   std::vector<std::int64_t> untouched{};
   std::vector<std::int64_t> rolled_back{};
@@ -62,8 +64,8 @@ struct IdsMessage {
 
   static auto members(auto& self) {
     return std::tie(self.has_fields, self.allow_repeats, self.closing, self.loaded,
-                    self.has_records, self.untouched, self.rolled_back, self.doubts,
-                    self.fingerprints, self.counts);
+                    self.has_records, self.has_metrics, self.untouched, self.rolled_back,
+                    self.doubts, self.fingerprints, self.counts);
   }
 };
 
@@ -84,9 +86,26 @@ struct ValuesMessage {
   }
 };
 
+/// What opens a save on a new group.
+struct SurvivorMessage {
+  /// In the evaluation's own group.
+  std::int64_t rank = 0;
+  std::int64_t pass_number = 0;
+  bool came_to_finish = false;
+  std::int64_t flushes = 0;
+  /// RowSets, one after another: the settled rows whose metrics this rank holds.
+  ByteSpan held_rows{};
+
+  static auto members(auto& self) {
+    return std::tie(self.rank, self.pass_number, self.came_to_finish, self.flushes, self.held_rows);
+  }
+};
+
+void encode(Writer& out, const SurvivorMessage& message);
 void encode(Writer& out, const IdsMessage& message);
 void encode(Writer& out, const ValuesMessage& message);
 /// The message borrows from the reader's bytes.
+void decode(Reader& in, SurvivorMessage& message);
 void decode(Reader& in, IdsMessage& message);
 void decode(Reader& in, ValuesMessage& message);
 

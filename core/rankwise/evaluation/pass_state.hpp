@@ -25,10 +25,16 @@ struct PassState {
   std::unique_ptr<Ledger> ledger;
   Backlog backlog;
   std::optional<Progress> loaded;
+  /// How many passes this rank has finished before.
+  std::int64_t number = 0;
+  bool came_to_finish = false;
   RowMetrics metrics{};
   RowFields fields{};
   /// As of the last flush. What was loaded joins it in the first.
   Settled settled{};
+  /// The flushed rows whose metrics this rank holds, as a written RowSet for each flush. They are
+  /// seldom neighbours, and would take thirty times the memory as runs.
+  Writer held_rows{};
   /// Flushed, and not yet taken by the sink.
   std::optional<Chunk> undelivered{};
 

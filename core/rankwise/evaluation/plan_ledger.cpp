@@ -174,7 +174,7 @@ Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
 
   // Counting will do if each shard's batches were taken once, from the first on, with a row a
   // sample.
-  bool countable = !options.has_fields && options.settled.flushes == 0;
+  bool countable = !options.has_fields && !options.own_source && options.settled.flushes == 0;
   std::set<int> shards;
   for (const Steps& steps : all) {
     if (steps.replica_of || steps.end_step == 0) continue;

@@ -30,7 +30,7 @@ void require_one_closing_call(std::span<const IdsMessage> messages, const Inbox&
 }
 
 void agree_on_snapshot(Roster& roster, std::span<const IdsMessage> messages, const Inbox& inbox,
-                       const PassState& pass, std::optional<std::int64_t> size) {
+                       const PassState& pass, const EvaluationOptions& options) {
   RankAnswers snapshots;
   const LoadedSnapshot* chosen = nullptr;
   int source = 0;
@@ -40,7 +40,7 @@ void agree_on_snapshot(Roster& roster, std::span<const IdsMessage> messages, con
     if (!loaded) continue;
     in.require(pass.settled.flushes == 0, "it has a snapshot after a flush");
     snapshots.add(in.sender(), concat("#", loaded->checksum));
-    if (chosen != nullptr && (chosen->has_entries || !loaded->has_entries)) continue;
+    if (chosen != nullptr && (chosen->has_entries() || !loaded->has_entries())) continue;
     chosen = &*loaded;
     source = in.sender();
   }
@@ -54,12 +54,15 @@ void agree_on_snapshot(Roster& roster, std::span<const IdsMessage> messages, con
   Reader in(chosen->rows, source);
   in.require(chosen->repeats >= 0 && chosen->repeats <= limits::elements,
              "a number is out of range");
-  Settled& settled =
-      roster.revised.emplace(Settled{RowSet::read(in, size.value_or(no_size)), chosen->repeats});
+  Settled& settled = roster.revised.emplace(
+      Settled{RowSet::read(in, size_in(options).value_or(no_size)), chosen->repeats});
   for (const std::string& text : read_ids_of(in, settled.rows)) settled.texts.add(text);
   in.require_end();
   settled.is_blank = chosen->is_blank;
   roster.snapshot_source = source;
+  if (!options.sink || settled.rows.empty() || settled.is_blank) return;
+  Schemas& schemas = roster.streamed_fields.emplace();
+  for (const auto& [name, summary] : chosen->fields) schemas.emplace(name, summary.schema);
 }
 
 // A pass that records nothing at all only counts its ids. Once it does record, the batches that it
@@ -101,10 +104,14 @@ void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults fa
     const Progress& loaded = *pass.loaded;
     loaded.sorted.rows.write(loaded_rows);
     loaded.write_text_ids(loaded_rows);
-    message.loaded = {loaded.checksum, loaded.has_entries(), loaded.repeats, loaded.is_blank,
+    ByField<RowsSummary> fields;
+    for (const auto& [name, rows] : loaded.fields)
+      fields.emplace(name, RowsSummary{schema_of(rows), rows.size()});
+    message.loaded = {loaded.checksum, std::move(fields), loaded.repeats, loaded.is_blank,
                       loaded_rows.bytes()};
   }
   message.has_records = pass.has_records;
+  message.has_metrics = !pass.metrics.empty() || (pass.loaded && !pass.loaded->metrics.empty());
   for (const auto& [number, idle] : pass.idle_batches)
     (idle == Idle::untouched ? message.untouched : message.rolled_back).push_back(number);
   message.doubts = {pass.doubts.begin(), pass.doubts.end()};
@@ -114,7 +121,7 @@ void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults fa
 }
 
 Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
-                Faults faults) {
+                std::size_t rank, Faults faults) {
   Roster roster;
   std::vector<IdsMessage> messages;
   bool allow_repeats = false;
@@ -123,17 +130,19 @@ Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& op
     decode(in, message);
     roster.has_fields = roster.has_fields || message.has_fields;
     roster.has_records = roster.has_records || message.has_records;
+    roster.has_metrics = roster.has_metrics || message.has_metrics;
     roster.all_closing = roster.all_closing && message.closing;
     allow_repeats = allow_repeats || message.allow_repeats;
     for (const std::string& doubt : message.doubts) roster.warnings.insert(printable(doubt, 4000));
   }
   const std::optional<std::int64_t> size = size_in(options);
   require_one_closing_call(messages, inbox);
-  agree_on_snapshot(roster, messages, inbox, pass, size);
+  agree_on_snapshot(roster, messages, inbox, pass, options);
   revise_blank_start(roster, pass);
 
   SelectOptions choice{roster.settled(pass), size,          options.parts, {},
                        roster.has_fields,    allow_repeats, faults};
+  if (options.sink && roster.has_metrics) choice.own_source = rank;
   for (const IdsMessage& message : messages)
     choice.idle_batches.push_back(idle_batches_of(message, roster.has_records));
   roster.selection = pass.ledger->select(inbox, choice);

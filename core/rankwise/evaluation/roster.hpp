@@ -15,10 +15,13 @@ namespace rankwise::detail {
 struct Roster {
   bool has_fields = false;
   bool has_records = false;
+  bool has_metrics = false;
   /// In a flush: every rank has come to its finish or save.
   bool all_closing = true;
   /// The rank that sends the rows of the snapshot, until a flush has settled them.
   std::optional<std::size_t> snapshot_source{};
+  /// The fields of that snapshot, if it has rows and they went to a sink. Later rows have the same.
+  std::optional<Schemas> streamed_fields{};
   /// In place of the pass's own: what the snapshot settles, or what is left of a blank start.
   std::optional<Settled> revised{};
   Selection selection{};
@@ -36,6 +39,6 @@ struct Roster {
 void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults faults);
 /// Raises an agreed call_mismatch, invalid_id or repeated_id.
 Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
-                Faults faults);
+                std::size_t rank, Faults faults);
 
 }  // namespace rankwise::detail

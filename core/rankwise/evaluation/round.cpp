@@ -42,6 +42,19 @@ std::vector<Selection::Pick> in_order_of(const SortedRows& sorted,
 
 }  // namespace
 
+// Ranks that finish meet ranks that flush, so a flush's settings leave out what finish can change.
+std::string settings_of(const PassState& pass, const EvaluationOptions& options,
+                        Operation operation) {
+  const bool flush = operation == Operation::flush;
+  return concat(pass.plan ? concat("plan=", to_string(*pass.plan)) : text_of_size(options.size),
+                options.allow_missing && !flush ? ", allow_missing=true" : "",
+                options.allow_repeats && !flush ? ", allow_repeats=true" : "",
+                options.root ? concat(", root=", *options.root) : "", options.sink ? ", sink" : "",
+                options.strict ? ", strict" : "",
+                options.parts ? concat(", parts=", *options.parts) : "",
+                options.name.empty() ? "" : ", name=", options.name);
+}
+
 Task<bool> Round::flush(std::optional<ClosingCall> closing) {
   const Call call{.operation = Operation::flush, .step = pass_.settled.flushes};
   IdsMessage mine = ids_message(/*sends_rows=*/true);
@@ -69,13 +82,15 @@ Task<bool> Round::flush(std::optional<ClosingCall> closing) {
     settled.texts.add(selection.fresh_texts[id]);
   settled.unrecorded.add(selection.unrecorded);
   settled.is_blank = !roster.has_records;
+  settled.has_metrics = settled.has_metrics || roster.has_metrics;
   settled.rows.add(selection.rows);
   settled.repeats += selection.repeats;
   settled.fillers = std::move(selection.fillers);
   ++settled.flushes;
   pass_.ledger->settle();
   pass_.metrics.settle(selection, rank());
-  pass_.fields.settle(selection.rows.empty() ? std::nullopt : std::optional(merged.schemas));
+  if (!selection.own_rows.empty()) selection.own_rows.write(pass_.held_rows);
+  pass_.fields.settle(selection.rows.empty() ? roster.streamed_fields : merged.schemas);
   pass_.idle_batches.clear();
   pass_.doubts = std::move(merged.warnings);
   co_return roster.all_closing;
@@ -132,18 +147,6 @@ EvaluationResult Round::alone(PassState& pass, const EvaluationOptions& options)
   return run_blocking(round.finish({Operation::finish_ids}));
 }
 
-// Ranks that finish meet ranks that flush, so a flush's settings leave out what finish can change.
-std::string Round::settings(Operation operation) const {
-  const bool flush = operation == Operation::flush;
-  return concat(pass_.plan ? concat("plan=", to_string(*pass_.plan)) : text_of_size(options_.size),
-                options_.allow_missing && !flush ? ", allow_missing=true" : "",
-                options_.allow_repeats && !flush ? ", allow_repeats=true" : "",
-                options_.root ? concat(", root=", *options_.root) : "",
-                options_.sink ? ", sink" : "", options_.strict ? ", strict" : "",
-                options_.parts ? concat(", parts=", *options_.parts) : "",
-                options_.name.empty() ? "" : ", name=", options_.name);
-}
-
 IdsMessage Round::ids_message(bool sends_rows) const {
   const bool has_fields = !pass_.fields.empty() || (pass_.loaded && !pass_.loaded->fields.empty());
   IdsMessage message{sends_rows && has_fields, options_.allow_repeats};
@@ -152,11 +155,11 @@ IdsMessage Round::ids_message(bool sends_rows) const {
 }
 
 Task<Roster> Round::exchange_ids(Call call, IdsMessage mine) {
-  Request request(call, settings(call.operation));
+  Request request(call, settings_of(pass_, options_, call.operation));
   write_ids(request.payload(), std::move(mine), pass_, faults_);
   const bool finishes = call.operation == Operation::finish_ids;
   return Channel::run(channel_of(group_), std::move(request), [this, finishes](Inbox& inbox) {
-    Roster roster = read_ids(inbox, pass_, options_, faults_);
+    Roster roster = read_ids(inbox, pass_, options_, rank(), faults_);
     if (!finishes) return roster;
     const Coverage covered = coverage(roster, all_rows(roster));
     check_coverage(covered, options_, roster.selection.unfinished_ranks);
@@ -256,6 +259,13 @@ Assembly Round::announced_rows(std::span<ValuesMessage> messages, const Inbox& i
                   true,
                   roster.settled(pass_).rows.rows(),
                   {std::move(message.loaded_fields), {}}};
+  }
+  if (roster.streamed_fields && roster.snapshot_source) {
+    // Its rows are gone, but they still have a say in which fields there are, and of what type.
+    const std::int64_t rows = roster.settled(pass_).rows.rows();
+    snapshot = {static_cast<int>(*roster.snapshot_source), true, rows, {}};
+    for (const auto& [name, schema] : *roster.streamed_fields)
+      snapshot->fields.summaries.emplace(name, RowsSummary{schema, rows});
   }
   if (snapshot) sources.push_back(*std::move(snapshot));
   return {std::move(sources), faults_};

@@ -9,6 +9,10 @@
 
 namespace rankwise::detail {
 
+/// The options that all ranks must agree on in this operation.
+std::string settings_of(const PassState& pass, const EvaluationOptions& options,
+                        Operation operation);
+
 /// The collective protocol shared by finish(), flush() and save(): exchange ids, then metric
 /// states, then rows. The pass changes only after the last exchange, so any of them may fail.
 class Round {
@@ -48,7 +52,6 @@ class Round {
   Task<Merged> exchange_values(Call call, const Roster& roster, Writer tables);
   Task<Merged> exchange_metrics_and_rows(const Call& call, const Roster& roster);
 
-  std::string settings(Operation operation) const;
   IdsMessage ids_message(bool sends_rows) const;
   Shipment shipment(const Roster& roster) const;
   Assembly announced_rows(std::span<ValuesMessage> messages, const Inbox& inbox,

@@ -65,7 +65,9 @@ void RowFields::roll_back(const BatchSpan& batch) {
 }
 
 void RowFields::settle(const std::optional<Schemas>& kept) {
-  for (const auto& [name, schema] : kept ? *kept : schemas()) fields_[name] = {schema, schema};
+  const Schemas later = kept ? *kept : schemas();
+  fields_.clear();
+  for (const auto& [name, schema] : later) fields_[name] = {schema, schema};
   closed_ = closed_ || kept.has_value();
 }
 

@@ -20,6 +20,7 @@ class RowMetrics {
   /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
   void set_aside(const VerbCall& call, const BatchSpan& batch);
   void discard(std::string_view name);
+  bool empty() const { return folded_.empty(); }
   /// Raises invalid_argument if the batch's values are folded into those of others already.
   void roll_back(const BatchSpan& batch);
 

@@ -270,6 +270,8 @@ Selection Listing::select(bool under_plan) && {
     } else {
       selection.kept[key.source][static_cast<std::size_t>(key.row)] = true;
       parts.push_back(key.part);
+      if (options.own_source == static_cast<std::size_t>(key.source))
+        selection.own_rows.add(key.id, key.part);
     }
     if (!parts.empty() && (i + 1 == keys_.size() || keys_[i + 1].id != key.id)) {
       selection.rows.add(key.id, key.id + 1, parts);

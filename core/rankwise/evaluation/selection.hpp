@@ -36,6 +36,8 @@ struct Settled {
   TextNumbers texts{};
   /// The rows were settled before any rank had recorded anything.
   bool is_blank = false;
+  /// Some rank had metrics at a flush. Only that rank holds them.
+  bool has_metrics = false;
 };
 
 /// The verdict on the rows that are not settled yet.
@@ -61,6 +63,8 @@ struct Selection {
   };
 
   RowSet rows;
+  /// Those of SelectOptions::own_source.
+  RowSet own_rows;
   RowSet unrecorded;
   TextNumbers fresh_texts;
   /// A few for each rank.
@@ -86,6 +90,8 @@ struct SelectOptions {
   bool has_fields;
   bool allow_repeats;
   Faults faults;
+  /// The source whose kept rows are wanted apart.
+  std::optional<std::size_t> own_source{};
 };
 
 /// Every row that the ranks have recorded, source by source and batch by batch.

@@ -70,13 +70,12 @@ MergedMetrics::MergedMetrics(Inbox inbox, MergedMetrics spare)
     for_each_table(payload, [this](Reader& in, bool is_carried) { merge_table(in, is_carried); });
 }
 
-MergedMetrics::MergedMetrics(const MetricTable& own, const MetricTable& carried) {
-  // Recording has checked that the two agree in their verbs.
+MergedMetrics::MergedMetrics(std::initializer_list<const MetricTable*> tables) {
+  // Recording has checked that they agree in their verbs.
   const auto add = [this](const Heading& heading, const Metric& metric) {
     open(heading).metric.merge(metric);
   };
-  own.for_each(add);
-  carried.for_each(add);
+  for (const MetricTable* table : tables) table->for_each(add);
 }
 
 MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <set>
 #include <string>
 #include <string_view>
@@ -34,7 +35,7 @@ class MergedMetrics {
   MergedMetrics(Inbox inbox, MergedMetrics spare);
   explicit MergedMetrics(Inbox inbox) : MergedMetrics(std::move(inbox), MergedMetrics()) {}
   /// One rank's tables alone, to report on with Faults::leave_out.
-  MergedMetrics(const MetricTable& own, const MetricTable& carried);
+  explicit MergedMetrics(std::initializer_list<const MetricTable*> tables);
 
   /// Raises the agreed errors of metrics.
   Report report(Faults faults);

@@ -75,11 +75,17 @@ void MetricTable::merge(const MetricTable& other) {
       [this](const Heading& heading, const Metric& metric) { open(heading).merge(metric); });
 }
 
-MetricTable MetricTable::load(Reader& in) {
+MetricTable MetricTable::read(Reader& in) {
   MetricTable table;
-  read_table(in, [&](const Heading& heading, const Reader& state) {
+  read_table(
+      in, [&](const Heading& heading, const Reader& state) { table.open(heading).merge(state); });
+  return table;
+}
+
+MetricTable MetricTable::load(Reader& in) {
+  MetricTable table = read(in);
+  table.for_each([&](const Heading& heading, const Metric& /*metric*/) {
     in.require(!heading.shard, "a merged metric has a shard");
-    table.open(heading).merge(state);
   });
   return table;
 }

@@ -39,7 +39,8 @@ class MetricTable {
   /// Takes a metric that is merged over ranks already, under a name that is not in use.
   void adopt(std::string_view name, Metric metric);
   void merge(const MetricTable& other);
-  /// Reads a table that is merged over ranks already.
+  static MetricTable read(Reader& in);
+  /// The same for a table that is merged over ranks already, and so has no shards.
   static MetricTable load(Reader& in);
   /// Raises kind_conflict if the name is in use for another verb.
   void check_verb(std::string_view name, const Verb& verb) const;

@@ -1,5 +1,6 @@
 #include "rankwise/metrics/metrics.hpp"
 
+#include <algorithm>
 #include <set>
 #include <string>
 
@@ -7,6 +8,7 @@
 #include "rankwise/metrics/merge.hpp"
 #include "rankwise/metrics/window.hpp"
 #include "rankwise/protocol/channel.hpp"
+#include "rankwise/protocol/device_wait.hpp"
 
 namespace rankwise {
 namespace {
@@ -14,6 +16,8 @@ namespace {
 using detail::Faults;
 using detail::Inbox;
 using detail::MergedMetrics;
+using detail::Operation;
+using detail::Request;
 
 // A state's size varies with the digits of its sums. This keeps a steady log step in the envelope.
 constexpr std::size_t slack_per_state = 24;
@@ -29,16 +33,89 @@ struct Metrics::State {
   detail::Writer merged_table{};
   /// The metrics whose replicas a sync has warned of.
   std::set<std::string> warned{};
+  /// How many syncs have reset the window. It tells which ranks got a report that others did not.
+  std::int64_t resets = 0;
   // These only save the next sync some work.
   MergedMetrics spare{};
   std::size_t last_payload_size = 0;
 
-  detail::SizeForecast write_window(detail::Writer& out) {
-    window->backlog.drain();
+  Task<Report> sync(const SyncOptions& options, detail::Bytes* sent) {
+    return share(
+        group,
+        Request({Operation::sync, options.label, options.step}, options.reset ? "" : "reset=false"),
+        options.reset, sent);
+  }
+
+  // It raises what a sync would, since a fault that is saved would come back at every resume.
+  Task<detail::Bytes> save(Group among, Request opening) {
+    Task<Report> sharing = share(std::move(among), std::move(opening), /*reset=*/false, nullptr);
+    co_await sharing;
+    co_return snapshot();
+  }
+
+  // If `sent` is given, it gets the tables that this rank sent.
+  Task<Report> share(Group among, Request opening, bool reset, detail::Bytes* sent) {
+    Task<> waiting = detail::await_device(among, window->backlog);
+    co_await waiting;
+    const bool is_sync = opening.call().operation == Operation::sync;
+    std::optional<Report> report;
+    while (!report) {
+      Request request = opening;
+      write_window(request, is_sync, sent);
+      Task<std::optional<Report>> sharing =
+          detail::Channel::run(detail::channel_of(among), std::move(request), [&](Inbox& inbox) {
+            if (settle_unreported(inbox)) return std::optional<Report>();
+            return std::optional(merge(std::move(inbox), reset, /*warn=*/is_sync));
+          });
+      try {
+        report = co_await sharing;
+      } catch (...) {
+        if (reset && among.closed() && !window->unreported)
+          window->unreported = std::exchange(window->table, {});
+        throw;
+      }
+    }
+    co_return *std::move(report);
+  }
+
+  void write_window(Request& request, bool recurs, detail::Bytes* sent) {
+    detail::Writer& out = request.payload();
     out.expect(last_payload_size);
-    const detail::SizeForecast forecast = write_tables(out, window->table, window->carried);
+    out.count((2 * resets) + (window->unreported ? 1 : 0));
+    const std::size_t start = out.bytes().size();
+    const detail::SizeForecast next = write_tables(out, window->table, window->carried);
     last_payload_size = out.bytes().size();
-    return forecast;
+    if (recurs && (last_payload_size <= most_room_for_values || !next.holds_values))
+      request.ask_for_room((slack_per_state * next.states) + next.bytes_of_new_totals);
+    if (sent != nullptr) {
+      const detail::ByteSpan tables = out.bytes().subspan(start);
+      sent->assign(tables.begin(), tables.end());
+    }
+  }
+
+  // An unreported window counts again only if no rank got its report. Returns whether any rank had
+  // one, and so whether the windows must be sent again.
+  bool settle_unreported(Inbox& inbox) {
+    std::int64_t most_resets = 0;
+    bool any = false;
+    for (detail::Reader& in : inbox) {
+      const std::int64_t progress = in.count(limits::elements);
+      most_resets = std::max(most_resets, progress / 2);
+      any = any || progress % 2 == 1;
+    }
+    if (window->unreported && resets == most_resets) window->table.merge(*window->unreported);
+    // The ranks that got the report carry newer totals, which have this rank's window in them.
+    if (window->unreported && resets < most_resets) window->carried = {};
+    window->unreported.reset();
+    resets = most_resets;
+    return any;
+  }
+
+  void undo_reset(detail::ByteSpan sent) {
+    detail::Reader in(sent, group.rank());
+    window->unreported = detail::MetricTable::read(in);
+    window->carried = in.rest().empty() ? detail::MetricTable() : detail::MetricTable::load(in);
+    --resets;
   }
 
   Report merge(Inbox inbox, bool reset, bool warn) {
@@ -51,6 +128,7 @@ struct Metrics::State {
     if (reset) {
       window->carried = std::move(table);
       window->table.clear();
+      ++resets;
     }
     spare = std::move(merged).recycled();
     return report;
@@ -90,37 +168,36 @@ Metrics::State& Metrics::state() const {
 void Metrics::record(const detail::VerbCall& call) { state().window->record(call); }
 
 Task<Report> Metrics::async_sync(const SyncOptions& options) {
-  State& mine = state();
-  detail::Request request({detail::Operation::sync, options.label, options.step},
-                          options.reset ? "" : "reset=false");
-  const detail::SizeForecast next = mine.write_window(request.payload());
-  if (request.payload_bytes().size() <= most_room_for_values || !next.holds_values)
-    request.ask_for_room((slack_per_state * next.states) + next.bytes_of_new_totals);
-  return detail::Channel::run(detail::channel_of(mine.group), std::move(request),
-                              [&mine, reset = options.reset](Inbox& inbox) {
-                                return mine.merge(std::move(inbox), reset, /*warn=*/true);
-                              });
+  return state().sync(options, nullptr);
 }
 
 Task<detail::Bytes> Metrics::async_save(const CallOptions& options) {
-  State& mine = state();
-  detail::Request request({detail::Operation::save, options.label, options.step}, "metrics");
-  mine.write_window(request.payload());
-  return detail::Channel::run(detail::channel_of(mine.group), std::move(request),
-                              [&mine](Inbox& inbox) {
-                                // It raises what a sync would, since a fault that is saved would
-                                // come back at every resume.
-                                mine.merge(std::move(inbox), /*reset=*/false, /*warn=*/false);
-                                return mine.snapshot();
-                              });
+  return async_save(state().group, options);
+}
+
+Task<detail::Bytes> Metrics::async_save(const Group& survivors, const CallOptions& options) {
+  return state().save(survivors,
+                      Request({Operation::save, options.label, options.step}, "metrics"));
 }
 
 Report Metrics::sync(const SyncOptions& options) {
   return detail::run_blocking(async_sync(options));
 }
 
+Report detail::sync(Metrics& metrics, const SyncOptions& options, std::function<void()>& undo) {
+  Metrics::State& state = metrics.state();
+  Bytes sent;
+  Report report = run_blocking(state.sync(options, options.reset ? &sent : nullptr));
+  if (options.reset) undo = [&state, sent = std::move(sent)] { state.undo_reset(sent); };
+  return report;
+}
+
 detail::Bytes Metrics::save(const CallOptions& options) {
   return detail::run_blocking(async_save(options));
+}
+
+detail::Bytes Metrics::save(const Group& survivors, const CallOptions& options) {
+  return detail::run_blocking(async_save(survivors, options));
 }
 
 detail::Bytes Metrics::snapshot() const { return state().snapshot(); }
@@ -139,13 +216,17 @@ void Metrics::load(detail::ByteSpan snapshot) {
 Report Metrics::local() const {
   detail::Window& window = *state().window;
   window.backlog.try_drain();
-  return MergedMetrics(window.table, window.carried).report(Faults::leave_out);
+  const detail::MetricTable none;
+  return MergedMetrics(
+             {&window.table, window.unreported ? &*window.unreported : &none, &window.carried})
+      .report(Faults::leave_out);
 }
 
 void Metrics::discard() {
   detail::Window& window = *state().window;
   window.backlog.discard();
   window.table.clear();
+  if (window.unreported) window.unreported->clear();
   window.carried.keep_totals();
 }
 
@@ -153,6 +234,7 @@ void Metrics::discard(std::string_view name) {
   detail::Window& window = *state().window;
   window.backlog.discard(name);
   window.table.erase(name);
+  if (window.unreported) window.unreported->erase(name);
   window.carried.keep_totals(name);
 }
 
@@ -174,7 +256,10 @@ Metrics detail::copy_of(const Metrics& metrics) {
   state.window->table.merge(original.window->table);
   state.window->carried.merge(original.window->carried);
   state.merged_table = original.merged_table;
+  if (const auto& unreported = original.window->unreported)
+    state.window->unreported.emplace().merge(*unreported);
   state.warned = original.warned;
+  state.resets = original.resets;
   return copy;
 }
 

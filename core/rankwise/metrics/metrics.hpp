@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,6 +40,9 @@ class Metrics;
 namespace detail {
 /// Another Metrics on the same group, with all that this one has.
 Metrics copy_of(const Metrics& metrics);
+/// For a language in which a signal can come between a call's end and the use of its result. After
+/// a reset, `undo` leaves this rank as if it had lost the exchange.
+Report sync(Metrics& metrics, const SyncOptions& options, std::function<void()>& undo);
 }  // namespace detail
 
 /// Numbers to log. Each rank records what it has, under any names and in any order, with the verbs
@@ -68,6 +72,8 @@ class Metrics final : public Recorder {
   /// Collective. The window and the totals of all ranks, merged, as bytes that load at any world
   /// size. The window goes on.
   std::vector<std::byte> save(const CallOptions& options = {});
+  /// The same after a TransportError, on a new group of the ranks that are left.
+  std::vector<std::byte> save(const Group& survivors, const CallOptions& options = {});
   /// The state that the last sync(), save() or load() left, in the same form. It does not
   /// communicate, so one rank may call it alone.
   std::vector<std::byte> snapshot() const;
@@ -78,9 +84,12 @@ class Metrics final : public Recorder {
   /// The same calls, for programs that run under sim::run.
   Task<Report> async_sync(const SyncOptions& options = {});
   Task<std::vector<std::byte>> async_save(const CallOptions& options = {});
+  Task<std::vector<std::byte>> async_save(const Group& survivors, const CallOptions& options = {});
 
  private:
   friend Metrics detail::copy_of(const Metrics& metrics);
+  friend Report detail::sync(Metrics& metrics, const SyncOptions& options,
+                             std::function<void()>& undo);
   struct State;
 
   void record(const detail::VerbCall& call) override;

@@ -18,7 +18,9 @@ struct Window final : Recorder {
     if (call.says_nothing()) return;
     carried.check_verb(call.name, call.verb);
     backlog.make_room(call.inputs);
-    Metric& metric = table.open({call.name, call.verb, call.shard ? call.shard : shard});
+    const Heading heading{call.name, call.verb, call.shard ? call.shard : shard};
+    if (unreported) unreported->open(heading);  // The two tables may have to merge.
+    Metric& metric = table.open(heading);
     if (backlog.can_skip(call.inputs)) {
       metric.add(call);
       return;
@@ -31,6 +33,8 @@ struct Window final : Recorder {
 
   MetricTable table;
   MetricTable carried;  // Merged over ranks: the totals as of the last reset, or a snapshot.
+  /// What this rank sent in a resetting sync whose report it did not get. Other ranks may have.
+  std::optional<MetricTable> unreported{};
   Backlog backlog;
   std::optional<std::int64_t> shard;
 };

@@ -65,11 +65,11 @@ def strings(*items):
     return b"".join(count(len(item)) for item in items) + b"".join(items)
 
 
-def ids_message(ledger, has_fields=False, untouched=()):
-    """Of a rank that allows no repeats, has loaded nothing, and has no records but fields."""
+def ids_message(ledger, has_fields=False, has_metrics=False, untouched=()):
+    """Of a rank that allows no repeats, has loaded nothing, and has no records without fields."""
     opening = count(has_fields) + count(0) + optional(None) + optional(None) + count(has_fields)
     idle = listed(*map(integer, untouched)) + listed()
-    return opening + idle + listed() * 3 + ledger
+    return opening + count(has_metrics) + idle + listed() * 3 + ledger
 
 
 def values_message(table=b"\0", *fields):
@@ -149,7 +149,7 @@ def sent(operation, payload, room=328, **header):
 
 
 def synced(*metrics, settings="", new_totals=b""):
-    payload = text(settings) + listed(*metrics)
+    payload = text(settings) + count(0) + listed(*metrics)
     return sent(6, payload, wanted=len(payload) + 24 * len(metrics) + len(new_totals))
 
 

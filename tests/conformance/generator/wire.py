@@ -101,7 +101,7 @@ def frames():
         )
 
     names = "abcdefghijklmnopqrst"
-    table = text("") + listed(*(metric(name, 5, False, 1, b"") for name in names))
+    table = text("") + count(0) + listed(*(metric(name, 5, False, 1, b"") for name in names))
     yield case(
         "one rank's sync enlarges every rank's envelope",
         "WIRE-2 AGREE-5",
@@ -201,7 +201,7 @@ def payloads():
         finish(
             expect=result([0, 1], {"x": whole(21, 2)}, {"x": ragged([10, 11])}, repeats=1),
             sends=[
-                sent(7, text("size=2") + ids_message(ledger, has_fields=True)),
+                sent(7, text("size=2") + ids_message(ledger, has_fields=True, has_metrics=True)),
                 sent(8, text("") + kept, sequence=1),
             ],
         ),
@@ -249,7 +249,7 @@ def statistics():
             after_verb=term(0),
         ),
     ]
-    payload = text("metrics") + listed(*table)
+    payload = text("metrics") + count(0) + listed(*table)
     table[4] = metric("r", 6, False, 1, count(2) + fixed(3) + count(2) + fixed(4))
     yield case(
         "the states of the other statistics, with parameters, keys and a shard",
