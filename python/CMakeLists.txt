@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(rankwise_python NB_STATIC NB_SUPPRESS_WARNINGS NOMINSIZE
   src/entry_points.cpp src/errors.cpp src/evaluation.cpp src/group.cpp src/metrics.cpp
   src/module.cpp src/objects.cpp src/padding.cpp src/pickling.cpp src/plan.cpp src/rendezvous.cpp
-  src/rows.cpp src/training.cpp src/turns.cpp src/values.cpp)
+  src/rows.cpp src/training.cpp src/turns.cpp src/undo.cpp src/values.cpp)
 rankwise_own_code(rankwise_python)
 target_link_libraries(rankwise_python PRIVATE rankwise::sim rankwise_rendezvous)
 if(LINUX)

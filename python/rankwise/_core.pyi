@@ -130,6 +130,11 @@ def run_all_gather(start: Callable[[datetime.timedelta | float], object], close:
     Waits for the Work that start(timeout) returns. Calls close() before it raises.
     """
 
+class Undo:
+    def __init__(self) -> None: ...
+
+    def run(self) -> None: ...
+
 class Recorder:
     """
     The verbs that Metrics and an evaluation's batches share. They never communicate.
@@ -268,9 +273,11 @@ class Metrics(Recorder):
         With `totals`, on every rank, they are dropped altogether, as when one has become NaN.
         """
 
-    def save(self, *, label: str = '', step: int | None = None) -> bytes:
+    def save(self, *, label: str = '', step: int | None = None, survivors: Group | None = None) -> bytes:
         """
         Collective. The window and totals of all ranks, as bytes that load at any world size.
+
+        After a TransportError, give as `survivors` a new group of the ranks that are left.
         """
 
     def snapshot(self) -> bytes:
@@ -283,7 +290,7 @@ class Metrics(Recorder):
         Replaces all that this rank has. A snapshot counts once, however many ranks load it.
         """
 
-def sync(metrics: Metrics, label: str, step: int | None, reset: bool) -> Report: ...
+def sync(metrics: Metrics, label: str, step: int | None, reset: bool, undo: Undo) -> Report: ...
 
 def local(metrics: Metrics) -> Report: ...
 
@@ -372,9 +379,9 @@ class Evaluation:
 
     def flush(self, allow_repeats: bool) -> None: ...
 
-    def finish(self, label: str, step: int | None, allow_missing: bool, allow_repeats: bool) -> EvaluationResult: ...
+    def finish(self, label: str, step: int | None, allow_missing: bool, allow_repeats: bool, undo: Undo) -> EvaluationResult: ...
 
-    def save(self, label: str, step: int | None, allow_repeats: bool) -> bytes: ...
+    def save(self, label: str, step: int | None, allow_repeats: bool, survivors: Group | None) -> bytes: ...
 
     def load(self, snapshot: bytes) -> None: ...
 

@@ -35,7 +35,7 @@ class AgreedError(Error):
 
 
 class TransportError(Error):
-    """An exchange failed. The group is closed, and `local()` still reads this rank's records."""
+    """An exchange failed. The group is closed, and this rank keeps its records."""
 
 
 class UnknownName(InputError, KeyError):

@@ -27,6 +27,7 @@ using MaybeInt = std::optional<std::int64_t>;
 
 void bind_errors();
 void bind_values(nb::module_& module);
+void bind_undo(nb::module_& module);
 void bind_rows(nb::module_& module);
 void bind_padding(nb::module_& module);
 void bind_group(nb::module_& module);
@@ -108,8 +109,12 @@ class Guarded {
   }
   template <class Call>
   decltype(auto) collective(Call call, Use use = Use::exclusive) {
+    return collective_on(group_, call, use);
+  }
+  template <class Call>
+  decltype(auto) collective_on(const PyGroup& group, Call call, Use use = Use::exclusive) {
     const InUse in_use(in_use_, use);
-    return group_.collective([&] { return call(value_); });
+    return group.collective([&] { return call(value_); });
   }
 
  private:

@@ -8,6 +8,7 @@
 #include "rankwise/base/text.hpp"
 
 #include "objects.hpp"
+#include "undo.hpp"
 #include "values.hpp"
 
 namespace rankwise::python {
@@ -134,19 +135,24 @@ void bind_evaluation(nb::module_& module) {
           "allow_repeats"_a)
       .def(
           "finish",
-          [](PyEvaluation& self, Name label, MaybeInt step, bool allow_missing,
-             bool allow_repeats) {
+          [](PyEvaluation& self, Name label, MaybeInt step, bool allow_missing, bool allow_repeats,
+             Undo& undo) {
             const FinishOptions options{label, step, allow_missing, allow_repeats};
-            return self.collective([&](Evaluation& all) { return all.finish(options); });
+            auto& undoing = undo.step_for(self.in_use());
+            return self.collective(
+                [&](Evaluation& all) { return detail::finish(all, options, undoing); });
           },
-          "label"_a, "step"_a.none(), "allow_missing"_a, "allow_repeats"_a)
+          "label"_a, "step"_a.none(), "allow_missing"_a, "allow_repeats"_a, "undo"_a)
       .def(
           "save",
-          [](PyEvaluation& self, Name label, MaybeInt step, bool allow_repeats) {
+          [](PyEvaluation& self, Name label, MaybeInt step, bool allow_repeats,
+             const PyGroup* survivors) {
             const SaveOptions options{label, step, allow_repeats};
-            return to_bytes(self.collective([&](Evaluation& all) { return all.save(options); }));
+            const PyGroup& group = survivors != nullptr ? *survivors : self.group();
+            return to_bytes(self.collective_on(
+                group, [&](Evaluation& all) { return all.save(group.core(), options); }));
           },
-          "label"_a, "step"_a.none(), "allow_repeats"_a)
+          "label"_a, "step"_a.none(), "allow_repeats"_a, "survivors"_a.none())
       .def(
           "load",
           [](PyEvaluation& self, const nb::bytes& snapshot) {

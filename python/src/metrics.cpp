@@ -5,6 +5,7 @@
 #include "rankwise/statistics/confusion.hpp"
 
 #include "pickling.hpp"
+#include "undo.hpp"
 #include "values.hpp"
 
 namespace rankwise::python {
@@ -245,12 +246,15 @@ void bind_metrics(nb::module_& module) {
           "With `totals`, on every rank, they are dropped altogether, as when one has become NaN.")
       .def(
           "save",
-          [](PyMetrics& self, Name label, MaybeInt step) {
-            return to_bytes(self.collective([&](Metrics& all) { return all.save({label, step}); },
-                                            Use::collective));
+          [](PyMetrics& self, Name label, MaybeInt step, const PyGroup* survivors) {
+            const PyGroup& group = survivors != nullptr ? *survivors : self.group();
+            const auto save = [&](Metrics& all) { return all.save(group.core(), {label, step}); };
+            return to_bytes(self.collective_on(group, save, Use::collective));
           },
-          nb::kw_only(), "label"_a = "", "step"_a = nb::none(),
-          "Collective. The window and totals of all ranks, as bytes that load at any world size.")
+          nb::kw_only(), "label"_a = "", "step"_a = nb::none(), "survivors"_a = nb::none(),
+          "Collective. The window and totals of all ranks, as bytes that load at any world "
+          "size.\n\n"
+          "After a TransportError, give as `survivors` a new group of the ranks that are left.")
       .def(
           "snapshot",
           [](PyMetrics& self) { return to_bytes(self.local(std::mem_fn(&Metrics::snapshot))); },
@@ -265,11 +269,13 @@ void bind_metrics(nb::module_& module) {
 
   module.def(
       "sync",
-      [](PyMetrics& metrics, Name label, MaybeInt step, bool reset) {
-        return metrics.collective([&](Metrics& all) { return all.sync({label, step, reset}); },
+      [](PyMetrics& metrics, Name label, MaybeInt step, bool reset, Undo& undo) {
+        const SyncOptions options{label, step, reset};
+        auto& undoing = undo.step_for(metrics.in_use());
+        return metrics.collective([&](Metrics& all) { return detail::sync(all, options, undoing); },
                                   Use::collective);
       },
-      "metrics"_a, "label"_a, "step"_a.none(), "reset"_a);
+      "metrics"_a, "label"_a, "step"_a.none(), "reset"_a, "undo"_a);
   module.def(
       "local", [](PyMetrics& metrics) { return metrics.local(std::mem_fn(&Metrics::local)); },
       "metrics"_a);

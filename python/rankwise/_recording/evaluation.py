@@ -186,10 +186,17 @@ class Evaluation(Guard):
         if self._turns:
             self._turns.announce_close()
             self._forget_left_loop()
-        result = self._core.finish(label, step, allow_missing, allow_repeats)
+        undo = _core.Undo()
+        try:
+            result = EvaluationResult(
+                self._core.finish(label, step, allow_missing, allow_repeats, undo)
+            )
+            warn_of(result.metrics._core.warnings())
+        except BaseException:
+            undo.run()
+            raise
         self._snapshot = b""
-        warn_of(result.metrics().warnings())
-        return EvaluationResult(result)
+        return result
 
     def local(self) -> EvaluationResult:
         """This rank's rows alone. It does not communicate, so it works on a closed group too."""
@@ -203,16 +210,24 @@ class Evaluation(Guard):
             self._forget_left_loop()
 
     def save(
-        self, *, label: str = "", step: int | None = None, allow_repeats: bool = False
+        self,
+        *,
+        label: str = "",
+        step: int | None = None,
+        allow_repeats: bool = False,
+        survivors: Group | None = None,
     ) -> bytes:
         """Collective. The pass so far, as bytes that load at any world size. The pass goes on.
 
         With a root, only its snapshot has the collected rows. With a sink it flushes first.
+
+        After a TransportError, give as `survivors` a new group of the ranks that are left. Load the
+        snapshot into an evaluation on that group: its remaining() has the samples that were lost.
         """
-        if self._turns:
+        if self._turns and survivors is None:
             self._turns.announce_close()
             self._forget_left_loop()
-        self._snapshot = self._core.save(label, step, allow_repeats)
+        self._snapshot = self._core.save(label, step, allow_repeats, survivors)
         return self._snapshot
 
     def load(self, snapshot: bytes) -> None:

@@ -88,9 +88,14 @@ class Metrics(_core.Metrics):
 
     def sync(self, *, label: str = "", step: int | None = None, reset: bool = True) -> Report:
         """Collective. Reports on the window, and with `reset` starts a new one."""
-        report = _core.sync(self, label, step, reset)
-        warn_of(report.warnings())
-        return Report(report)
+        undo = _core.Undo()
+        try:
+            report = _core.sync(self, label, step, reset, undo)
+            warn_of(report.warnings())
+            return Report(report)
+        except BaseException:
+            undo.run()
+            raise
 
     def local(self) -> Report:
         """This rank's window alone. It does not communicate, so it works on a closed group too."""
