@@ -1,4 +1,5 @@
 // The kit can fail, and says why.
+#include <array>
 #include <functional>
 #include <future>
 
@@ -32,10 +33,67 @@ class FlawedTransport final : public example::ThreadTransport {
   Bytes previous_;
 };
 
+// Its frames cannot be longer than a limit.
+class NarrowTransport final : public example::ThreadTransport {
+ public:
+  NarrowTransport(example::Board& board, int group, int rank, int size, std::size_t limit)
+      : ThreadTransport(board, group, rank, size), limit_(limit) {}
+
+  detail::ByteSpan all_gather(detail::ByteSpan mine, std::chrono::milliseconds timeout) override {
+    if (mine.size() > limit_) throw std::length_error("the frame is too long");
+    return ThreadTransport::all_gather(mine, timeout);
+  }
+
+ private:
+  std::size_t limit_;
+};
+
+// Given the ranks that did not come, those that a transport names.
+using Blame = std::function<std::vector<int>(std::vector<int> absent)>;
+
+// It raises rank_absent at its deadline.
+class NamingTransport final : public example::ThreadTransport {
+ public:
+  NamingTransport(example::Board& board, int group, int rank, int size, Blame blame)
+      : ThreadTransport(board, group, rank, size),
+        shared_(board),
+        sheet_(group, -1),
+        blame_(std::move(blame)) {}
+
+  detail::ByteSpan all_gather(detail::ByteSpan mine, std::chrono::milliseconds timeout) override {
+    ++sheet_.second;
+    try {
+      return ThreadTransport::all_gather(mine, timeout);
+    } catch (const std::runtime_error& error) {
+      const std::scoped_lock lock(shared_.mutex);
+      std::vector<int> absent;
+      for (int other = 0; other < size(); ++other) {
+        // No frame starts with a zero.
+        const std::size_t start = mine.size() * static_cast<std::size_t>(other);
+        if (shared_.sheets[sheet_].bytes[start] == std::byte{0}) absent.push_back(other);
+      }
+      throw TransportError(ErrorCode::rank_absent, error.what(), blame_(absent));
+    }
+  }
+
+ private:
+  example::Board& shared_;
+  std::pair<int, int> sheet_;
+  Blame blame_;
+};
+
+std::vector<Case> cases_named(const std::string& file, std::string_view words) {
+  std::vector<Case> cases = load_cases(RANKWISE_CONFORMANCE_CASES "/" + file);
+  std::erase_if(cases,
+                [words](const Case& one) { return one.name.find(words) == std::string::npos; });
+  BOOST_REQUIRE(!cases.empty());
+  return cases;
+}
+
 // What rank 0 finds. The first group, through which the kit shares its verdicts, is sound, so that
 // only the cases themselves can fail.
-Results run_with(const Flaw& flaw) {
-  std::vector<Case> cases = load_cases(RANKWISE_CONFORMANCE_CASES "/order.json");
+template <class Tried>
+Results run_on(const std::vector<Case>& cases, const auto& trait, bool names_absent_ranks = false) {
   example::Board board;
   const auto run_rank = [&](int rank) {
     int groups = 0;
@@ -44,14 +102,18 @@ Results run_with(const Flaw& flaw) {
       if (rank >= size) return std::nullopt;
       if (group == 0)
         return Group(std::make_unique<example::ThreadTransport>(board, group, rank, size), options);
-      return Group(std::make_unique<FlawedTransport>(board, group, rank, size, flaw), options);
+      return Group(std::make_unique<Tried>(board, group, rank, size, trait), options);
     };
-    return run({"flawed", rank, most_ranks, connect}, cases);
+    return run({"flawed", rank, most_ranks, connect, names_absent_ranks}, cases);
   };
   std::vector<std::future<Results>> ranks(most_ranks);
   int rank = 0;
   for (auto& results : ranks) results = std::async(std::launch::async, run_rank, rank++);
   return ranks.front().get();
+}
+
+Results run_with(const Flaw& flaw) {
+  return run_on<FlawedTransport>(load_cases(RANKWISE_CONFORMANCE_CASES "/order.json"), flaw);
 }
 
 std::string all_failures(const Results& results) {
@@ -114,6 +176,43 @@ BOOST_AUTO_TEST_CASE(a_stale_reply_is_caught) {
     if (previous.size() == reply.size()) reply = previous;
   });
   check_contains(all_failures(results), {"another exchange"});
+}
+
+BOOST_AUTO_TEST_CASE(a_transport_limited_to_8_kib_frames_is_caught) {
+  const std::vector<Case> cases = cases_named("transport.json", "largest frames");
+  const Results results = run_on<NarrowTransport>(cases, std::size_t{8192});
+  BOOST_TEST(std::ranges::none_of(results.cases, &CaseResult::passed));
+  check_contains(all_failures(results), {"the frame is too long"});
+}
+
+BOOST_AUTO_TEST_CASE(the_largest_frame_is_tried_to_the_byte) {
+  const std::vector<Case> cases = cases_named("transport.json", "world size 4");
+  const std::size_t largest = ((std::size_t{1} << 24) / 4) + 184;
+  BOOST_TEST(run_on<NarrowTransport>(cases, largest).cases.at(0).passed);
+  BOOST_TEST(!run_on<NarrowTransport>(cases, largest - 1).cases.at(0).passed);
+}
+
+BOOST_AUTO_TEST_CASE(a_transport_may_raise_rank_absent_but_must_not_blame_a_rank_that_came) {
+  using Ranks = std::vector<int>;
+  const Blame all = [](Ranks absent) { return absent; };
+  const Blame first = [](const Ranks& absent) { return Ranks{absent.at(0)}; };
+  const Blame nobody = [](const Ranks&) { return Ranks(); };
+  const Blame too_many = [](const Ranks&) { return Ranks{0, 1, 2}; };
+  // Each waits for a deadline, so they run side by side.
+  const auto start = [](std::string_view name, const Blame& blame, bool demands_all) {
+    return std::async(
+        std::launch::async, [cases = cases_named("failure.json", name), blame, demands_all] {
+          return run_on<NamingTransport>(cases, blame, demands_all).cases.at(0).passed;
+        });
+  };
+  const std::string_view two_absent = "an evaluation on rank 0 alone";
+  std::array passing{start("a rank that never comes", all, false),
+                     start("one call too many", all, false), start(two_absent, all, false),
+                     start(two_absent, all, true), start(two_absent, first, false)};
+  std::array failing{start(two_absent, first, true), start(two_absent, nobody, false),
+                     start(two_absent, too_many, false)};
+  for (auto& run : passing) BOOST_TEST(run.get(), "run " << &run - passing.data() << " failed");
+  for (auto& run : failing) BOOST_TEST(!run.get(), "run " << &run - failing.data() << " passed");
 }
 
 BOOST_AUTO_TEST_CASE(a_failure_shows_the_rank_and_expected_beside_actual) {

@@ -19,6 +19,7 @@ import statistic
 import streams
 import text_ids
 import training
+import transport
 import windows
 import wire
 
@@ -40,6 +41,7 @@ AREAS = (
     agreement,
     failure,
     wire,
+    transport,
 )
 CASES = Path(__file__).parents[1] / "cases"
 

@@ -122,6 +122,11 @@ class Rank:
         if method == "gather":
             rows, counts = self.group.gather(**options)
             return {"rows": values.of_rows(rows), "counts": counts}
+        if method == "gather_pattern":
+            pattern = bytes.fromhex(options["pattern"])
+            mine = np.frombuffer(values.repeated(pattern, options["size"]), np.uint8)
+            rows, _ = self.group.gather(mine[None])
+            return [values.of_pattern(row.tobytes(), len(pattern)) for row in rows]
         if method == "broadcast":
             return values.of_rows(self.group.broadcast(list(options.pop("values")), **options))
         return getattr(self.group, method)(options.pop("value"), **options)
@@ -183,6 +188,12 @@ def proper_class(error):
     return rw.AgreedError if error.ranks or error.code == "missing_ids" else rw.InputError
 
 
+def describe_frame(frame, expected):
+    if expected and "start" not in expected[0]:
+        return {"size": len(frame)}
+    return {"size": len(frame), "start": frame.rstrip(b"\0").hex()}
+
+
 def observe(rank, call, relay):
     message = ""
     if relay:
@@ -196,7 +207,7 @@ def observe(rank, call, relay):
     if "exchanges" in call:
         actual["exchanges"] = len(relay.sent)
     if "sends" in call:
-        actual["sends"] = [{"size": len(f), "start": f.rstrip(b"\0").hex()} for f in relay.sent]
+        actual["sends"] = [describe_frame(frame, call["sends"]) for frame in relay.sent]
     return actual, message
 
 

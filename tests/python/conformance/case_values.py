@@ -97,6 +97,10 @@ def rows(node):
     return [array({"dtype": node["dtype"], "data": row}) for row in node["rows"]]
 
 
+def repeated(pattern, size):
+    return (pattern * (size // len(pattern) + 1))[:size]
+
+
 def keys(node):
     if isinstance(node, str):
         return node
@@ -162,6 +166,11 @@ def of_rows(items):
     if all(hasattr(item, "dtype") for item in items):
         return {"dtype": dtype_of(items[0]), "rows": list(map(of_numbers, items))}
     return {"objects": of_object(items)}
+
+
+def of_pattern(row, period):
+    repeats = row == repeated(row[:period], len(row))
+    return {"pattern": row[:period].hex() if repeats else "none", "size": len(row)}
 
 
 def of_plan(plan):

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cstring>
 #include <stdexcept>
 
 #include "rankwise/conformance/action.hpp"
@@ -5,7 +7,44 @@
 namespace rankwise::conformance {
 namespace {
 
+// The kit is not optimised, so these two leave the work on long rows to memcpy and memcmp.
+
+Rows repeated_to(std::size_t size, const std::vector<std::byte>& pattern) {
+  std::string row(size, '\0');
+  std::memcpy(row.data(), pattern.data(), pattern.size());
+  for (std::size_t filled = pattern.size(); filled < size; filled *= 2)
+    std::memcpy(row.data() + filled, row.data(), std::min(filled, size - filled));
+  return View(row.data(), DType::uint8, {1, std::ssize(row)});
+}
+
+Json describe_patterns(const Rows& rows, std::size_t period) {
+  Json json = Json::array();
+  for (std::int64_t index = 0; index < rows.size(); ++index) {
+    const View array = rows[index];
+    const std::span row(array.data(), static_cast<std::size_t>(array.size()));
+    const bool repeats = row.size() >= period &&
+                         std::memcmp(row.data(), row.data() + period, row.size() - period) == 0;
+    json.push_back(
+        {{"pattern", repeats ? to_hex(row.first(period)) : "none"}, {"size", row.size()}});
+  }
+  return json;
+}
+
+// A gather of rows that are too long to spell out. They are made only when the call runs.
+Action parse_pattern_gather(const Node& node) {
+  const std::vector<std::byte> pattern = node["pattern"].bytes();
+  const auto size = static_cast<std::size_t>(node["size"].integer(1, 1 << 26));
+  if (pattern.empty() || pattern.size() > size) node.reject("the pattern is empty or too long");
+  return [pattern, size](Rank& rank) {
+    return then(rank.group.async_gather(repeated_to(size, pattern)),
+                [period = pattern.size()](const Gathered& all) {
+                  return describe_patterns(all.rows, period);
+                });
+  };
+}
+
 Action parse_group_call(const Node& node, const std::string& method) {
+  if (method == "gather_pattern") return parse_pattern_gather(node);
   if (method == "closed") return local([](Rank& rank) { return Json(rank.group.closed()); });
   if (method == "fail") {
     return [cause = node["cause"].text()](Rank& rank) {

@@ -13,7 +13,9 @@ using detail::Bytes;
 using detail::concat;
 using detail::Exchange;
 
-Json describe_frame(detail::ByteSpan frame) {
+Json describe_frame(detail::ByteSpan frame, const Json& expected) {
+  // Frames that are too long to spell out are given by their sizes alone.
+  if (!expected.empty() && !expected.front().contains("start")) return {{"size", frame.size()}};
   std::size_t used = frame.size();
   while (used > 0 && frame[used - 1] == std::byte{0}) --used;
   return {{"size", frame.size()}, {"start", to_hex(frame.first(used))}};
@@ -22,12 +24,16 @@ Json describe_frame(detail::ByteSpan frame) {
 // Stands between a call and the backend, whichever that is, to see and damage what the call sends.
 Task<Json> relay(Task<Json> call, const Step& step, Json& sends) {
   detail::Driver<Json> driver(std::move(call));
-  Bytes frame;  // It outlives the exchange, because the reply of a group of one may be this itself.
+  Bytes damaged;  // It outlives the exchange, because a group of one may reply with this itself.
   while (Exchange* const asked = driver.advance()) {
-    frame.assign(asked->frame.begin(), asked->frame.end());
-    if (step.damage && sends.empty())
-      std::ranges::copy(step.damage->bytes, frame.data() + step.damage->offset);
-    sends.push_back(step.expected.contains("sends") ? describe_frame(frame) : Json());
+    detail::ByteSpan frame = asked->frame;
+    if (step.damage && sends.empty()) {
+      damaged.assign(frame.begin(), frame.end());
+      std::ranges::copy(step.damage->bytes, damaged.data() + step.damage->offset);
+      frame = damaged;
+    }
+    sends.push_back(step.expected.contains("sends") ? describe_frame(frame, step.expected["sends"])
+                                                    : Json());
 
     Exchange passed_on{.transport = asked->transport, .frame = frame, .timeout = asked->timeout};
     try {
@@ -72,12 +78,22 @@ Task<Observed> observe(const Step& step, Rank& rank) {
   co_return observed;
 }
 
-Json expected_of(const Step& step, bool names_absent_ranks) {
+// A transport need not know all who are absent, or any. It must not blame a rank that came.
+bool is_vaguer_absence(const Json& actual, const Json& expected) {
+  if (!actual.contains("error") || !expected.contains("error")) return false;
+  const Json& raised = actual["error"];
+  const Json& absence = expected["error"];
+  if (absence["code"] != to_string(ErrorCode::rank_absent)) return false;
+  const auto named = raised["ranks"].get<std::set<int>>();
+  return std::ranges::includes(absence["ranks"].get<std::set<int>>(), named) &&
+         (raised["code"] == to_string(ErrorCode::transport_failed) ||
+          (raised["code"] == absence["code"] && !named.empty()));
+}
+
+Json expected_of(const Step& step, const Json& actual, bool names_absent_ranks) {
   Json expected = step.expected;
-  if (!names_absent_ranks && expected.contains("error") &&
-      expected["error"]["code"] == to_string(ErrorCode::rank_absent)) {
-    expected["error"] = {{"code", to_string(ErrorCode::transport_failed)},
-                         {"ranks", Json::array()}};
+  if (!names_absent_ranks && is_vaguer_absence(actual, expected)) {
+    for (const char* const key : {"code", "ranks"}) expected["error"][key] = actual["error"][key];
   }
   return expected;
 }
@@ -94,7 +110,7 @@ Task<std::vector<std::string>> perform(const Script& script, Group group, bool n
     const Observed observed = co_await observing;
 
     // As text, because JSON's own equality takes -0.0 for 0.0 and 1.0 for 1.
-    const std::string expected = show(expected_of(step, names_absent_ranks));
+    const std::string expected = show(expected_of(step, observed.actual, names_absent_ranks));
     if (show(observed.actual) == expected) continue;
     failures.push_back(concat("rank ", group.rank(), ", call ", index, " (", step.call,
                               ")\n  expected ", expected, "\n  actual   ", show(observed.actual),

@@ -24,7 +24,10 @@ class Referee {
     try {
       if (group_) result.passed = group_->all(result.failures.empty());
     } catch (const Error& error) {
-      result.failures.push_back(concat("The ranks could not share their verdicts: ", error.what()));
+      result.failures.push_back(
+          concat("The ranks could not share their verdicts. They do so on the first group, while "
+                 "others are in use, so each connect needs a channel of its own. ",
+                 error.what()));
     }
   }
 

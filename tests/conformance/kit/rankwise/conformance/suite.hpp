@@ -37,14 +37,25 @@ std::vector<Case> parse_cases(std::string_view json, const std::string& source);
 std::vector<Case> load_cases(const std::filesystem::path& path);
 
 /// One of the `most_ranks` or more processes that run the suite together.
+///
+/// Beyond what Transport says, the cases hold a transport to this:
+/// - It carries frames of any bytes and any size up to 2^24 / W + 184, for W ranks: 16 MiB in all.
+///   The size changes from one exchange to the next.
+/// - It throws at its deadline if a rank is alive and connected, but does not come.
+/// - It can be destroyed without the other ranks, after a failure too.
 struct Backend {
   std::string name;
   int rank;
   int size;
   /// All processes call this together. It makes a new group of the first `world_size` of them, and
-  /// gives nothing on the others.
+  /// gives nothing on the others. The suite calls it once with `size`, and then for each case.
+  /// - Each call needs a channel of its own. The first group is in use beside all the others, and
+  ///   what a failed group left unread must not reach a later one.
+  /// - The group must have these options. Some cases allow an exchange only 2 s, so finish any slow
+  ///   setting up before returning.
   std::function<std::optional<Group>(int world_size, const GroupOptions& options)> connect;
-  /// Whether it raises rank_absent. If not, transport_failed is expected in its place.
+  /// Demand rank_absent with all the absent ranks. Otherwise rank_absent with some of them passes
+  /// too, and so does transport_failed. Naming a rank that came always fails.
   bool names_absent_ranks = false;
 };
 
