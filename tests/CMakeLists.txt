@@ -57,7 +57,8 @@ target_compile_definitions(threaded_tests PRIVATE
 
 if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(fault_simulation OPTIMISED
-    SOURCES faults/checker.cpp faults/play.cpp faults/schedule.cpp faults/simulation_test.cpp
+    SOURCES faults/checker.cpp faults/expected.cpp faults/play.cpp faults/schedule.cpp
+      faults/simulation_test.cpp
     SUITES fault_simulation)
 endif()
 

@@ -1,103 +1,309 @@
-// Holds a history to three promises: ranks agree, nobody hangs, and a failed call loses nothing.
-// It reads only the logs, and knows nothing of the protocol.
+// Holds a history to four promises: ranks agree, results are right, nobody hangs, and a failed call
+// loses nothing. It reads only the logs, and knows of the protocol only when exchanges took place.
 #include <algorithm>
+#include <set>
 
 #include "rankwise/base/text.hpp"
 
-#include "faults/schedule.hpp"
+#include "faults/expected.hpp"
+#include "faults/history.hpp"
 
 namespace rankwise::test {
 namespace {
 
-using detail::concat;
 using End = Entry::End;
-using Findings = std::vector<std::string>;
 
-bool keeps_records(const Entry& entry) {
-  return entry.step.operation == Operation::sync || entry.step.operation == Operation::finish;
+void append_to(Values& all, const Values& more) { all.insert(all.end(), more.begin(), more.end()); }
+
+bool has_code(const Entry& entry, ErrorCode code) {
+  return entry.error && entry.error->code() == code;
 }
 
-// The kth calls of the ranks pair up, whatever each rank believes them to be.
-void check_one_call(const History& history, std::size_t call, Findings& findings) {
-  const Entry* first = nullptr;
-  std::int64_t recorded = 0;
-  std::size_t present = 0;
-  bool alike = true;
-  for (const Log& log : history) {
-    if (call >= log.size()) continue;
-    const Entry& entry = log[call];
-    const Step& of_rank_0 = history.front().at(std::min(call, history.front().size() - 1)).step;
-    ++present;
-    recorded += entry.recorded;
-    alike = alike && entry.step.operation == of_rank_0.operation &&
-            entry.step.number == of_rank_0.number;
-    if (entry.end == End::transport_error || entry.step.operation == Operation::fail) continue;
-    if (first == nullptr) first = &entry;
-    if (entry.end != first->end || entry.text != first->text) {
-      findings.push_back(
-          concat("call ", call, " ended in two ways: ", first->text, " / ", entry.text));
-    }
-  }
-  if (first == nullptr) return;
-  if (present < history.size() || alike != (first->end == End::result)) {
-    findings.push_back(
-        concat("call ", call, " was not judged by what the ranks called: ", first->text));
-  }
-  if (first->end == End::result && keeps_records(*first) && first->reported != recorded) {
-    findings.push_back(concat("call ", call, " reports ", first->reported, " of ", recorded));
-  }
-}
-
-void check_one_rank(const Log& log, std::size_t rank, Findings& findings) {
-  bool closed = false;
+// The last call of a rank that had made an exchange by this time.
+const Entry* latest_call(const Log& log, Time time) {
+  const Entry* found = nullptr;
   for (const Entry& entry : log) {
-    if (entry.end != End::result && keeps_records(entry) && entry.reported != entry.recorded) {
-      findings.push_back(concat("rank ", rank, " lost records in: ", entry.text));
-    }
-    const bool refused = entry.error && entry.error->code() == ErrorCode::group_closed;
-    if (refused != closed || entry.closed != (entry.end == End::transport_error)) {
-      findings.push_back(
-          concat("rank ", rank, " has its group in the wrong state after: ", entry.text));
-    }
-    closed = entry.closed;
+    if (entry.began < time && entry.began < entry.ended) found = &entry;
   }
+  return found;
 }
 
-// The simulator turns an endless wait into an error. One that no trouble explains is a hang.
-void check_waits(const Schedule& schedule, const History& history, Findings& findings) {
-  const auto harmless = [](Trouble trouble) {
-    return trouble == Trouble::other_operation || trouble == Trouble::report_failure;
-  };
-  const bool must_stay_open = std::ranges::all_of(schedule.troubles, harmless);
-  for (std::size_t rank = 0; rank < history.size(); ++rank) {
-    const Log& log = history[rank];
-    if (log.size() != schedule.programs[rank].size())
-      findings.push_back(concat("rank ", rank, " did not reach its end"));
-    for (const Entry& entry : log) {
-      if (must_stay_open && entry.closed)
-        findings.push_back(concat("rank ", rank, " waited in vain: ", entry.text));
-      if (!entry.error || entry.error->code() != ErrorCode::rank_absent) continue;
-      const std::vector<int>& named = entry.error->ranks();
-      if (named.empty() || std::ranges::count(named, static_cast<int>(rank)) > 0) {
-        findings.push_back(
-            concat("rank ", rank, " does not know whom it waited for: ", entry.text));
+// The call that took a rank to the exchange that ends at this time.
+const Entry* call_at(const Log& log, Time time) {
+  const Entry* const entry = latest_call(log, time);
+  return entry != nullptr && entry->ended >= time ? entry : nullptr;
+}
+
+// The calls of all ranks in an exchange with which some end, whatever each believes them to be.
+struct Meeting {
+  Time time;
+  std::vector<const Entry*> calls;
+
+  // A sink that throws in a closing call makes that call report it.
+  bool reports_failure(const Entry& entry) const {
+    return entry.step.operation == Operation::fail ||
+           (entry.end == End::sink_threw && is_closing(entry.step.operation) &&
+            entry.ended == time);
+  }
+
+  std::vector<int> failing_ranks() const {
+    std::vector<int> ranks;
+    for (std::size_t rank = 0; rank < calls.size(); ++rank) {
+      if (reports_failure(*calls[rank])) ranks.push_back(static_cast<int>(rank));
+    }
+    return ranks;
+  }
+
+  bool has_flush() const {
+    return std::ranges::any_of(
+        calls, [](const Entry* call) { return call->step.operation == Operation::flush; });
+  }
+
+  bool calls_match() const {
+    const Step* first = nullptr;
+    for (const Entry* const call : calls) {
+      const Step& step = call->step;
+      if (step.operation == Operation::flush) continue;
+      if (first == nullptr) first = &step;
+      const bool numbers_match =
+          step.number == first->number || step.operation == Operation::lockstep;
+      if (step.operation != first->operation || !numbers_match) return false;
+    }
+    return first == nullptr || !has_flush() || is_closing(first->operation);
+  }
+};
+
+class Checker {
+ public:
+  Checker(const Schedule& schedule, const History& history)
+      : schedule_(schedule), history_(history) {}
+
+  std::vector<std::string> findings() && {
+    std::set<Time> times;
+    for (const Log& log : history_) {
+      for (const Entry& entry : log) {
+        if (entry.began < entry.ended && !entry.closed) times.insert(entry.ended);
       }
     }
+    for (const Time time : times) check_meeting(time);
+    for (std::size_t rank = 0; rank < history_.size(); ++rank) check_rank(rank);
+    return std::move(findings_);
   }
-}
+
+ private:
+  void report(std::size_t rank, const Entry& entry, std::string_view problem,
+              std::string_view detail) {
+    findings_.push_back(detail::concat("rank ", rank, ", call ", &entry - history_[rank].data(),
+                                       " (", to_string(entry.step.operation), ") ", problem, ": ",
+                                       detail));
+  }
+
+  void compare(std::size_t rank, const Entry& entry, std::string_view problem, const Facts& actual,
+               const Facts& expected) {
+    const std::string found = difference(actual, expected);
+    if (!found.empty()) report(rank, entry, problem, found);
+  }
+
+  bool receives_rows(std::size_t rank) const {
+    return !schedule_.setup.root || std::cmp_equal(*schedule_.setup.root, rank);
+  }
+
+  // A base counts once, however many ranks have it.
+  Contents contents_of(std::span<const Entry* const> calls) {
+    Contents contents;
+    for (const Entry* const call : calls) {
+      if (const std::optional<Time>& base = call->held.base) contents = left_at_[*base];
+    }
+    for (const Entry* const call : calls) {
+      append_to(contents.values, call->held.values);
+      append_to(contents.totals, call->held.values);
+    }
+    return contents;
+  }
+
+  void check_meeting(Time time) {
+    Meeting meeting{time, {}};
+    for (const Log& log : history_) meeting.calls.push_back(call_at(log, time));
+    if (std::ranges::count(meeting.calls, nullptr) > 0) {
+      findings_.push_back(detail::concat("a call ended at exchange ", time, " without some rank"));
+      return;
+    }
+    const std::vector<int> failing = meeting.failing_ranks();
+    const bool succeeds = failing.empty() && meeting.calls_match();
+    const Entry* first = nullptr;
+    for (std::size_t rank = 0; rank < meeting.calls.size(); ++rank) {
+      const Entry& entry = *meeting.calls[rank];
+      const bool serves_flush = succeeds && meeting.has_flush() && is_closing(entry.step.operation);
+      if (entry.ended == time && entry.closed) continue;
+      if (serves_flush != (entry.ended > time))
+        report(rank, entry, "ended out of step", entry.text);
+      if (entry.ended > time || meeting.reports_failure(entry)) continue;
+
+      const bool as_due = succeeds ? !entry.error
+                          : failing.empty()
+                              ? has_code(entry, ErrorCode::call_mismatch)
+                              : entry.error && entry.error->code() == ErrorCode::rank_failed &&
+                                    entry.error->ranks() == failing;
+      if (!as_due) report(rank, entry, "was not judged by what the ranks called", entry.text);
+      if (first == nullptr) first = &entry;
+      if (entry.text != first->text)
+        report(rank, entry, "ended in two ways", first->text + " / " + entry.text);
+    }
+    if (succeeds) check_results(meeting);
+  }
+
+  void check_results(const Meeting& meeting) {
+    const Operation operation =
+        meeting.has_flush() ? Operation::flush : meeting.calls.front()->step.operation;
+    const Contents contents = contents_of(meeting.calls);
+    left_at_[meeting.time] =
+        operation == Operation::sync ? Contents{{}, contents.totals} : contents;
+
+    std::vector<Values> given;
+    given.reserve(meeting.calls.size());
+    for (const Entry* const call : meeting.calls) given.push_back(call->held.values);
+    Facts expected;
+    if (operation == Operation::sync) expected = expected_of_metrics(contents);
+    const Values ids =
+        is_of_evaluation(operation) ? sorted_without_copies(contents.values) : Values();
+    if (operation == Operation::finish) {
+      expected = expected_of_rows(schedule_.setup.verb, ids);
+      expected["ids"] = as_numbers(ids);
+      expected["repeats"] = {static_cast<double>(contents.values.size() - ids.size())};
+    }
+    for (std::size_t rank = 0; rank < meeting.calls.size(); ++rank) {
+      const Entry& entry = *meeting.calls[rank];
+      if (entry.ended != meeting.time || entry.end != End::result) continue;
+      if (operation == Operation::finish) {
+        const bool has_fields = receives_rows(rank) && !schedule_.setup.has_sink;
+        expected["collected"] = as_numbers(has_fields ? ids : Values());
+      }
+      if (is_of_evaluation(operation)) {
+        check_sink(rank, entry, given);
+      } else if (!is_of_metrics(operation)) {
+        expected = expected_of_call(operation, given, rank);
+      }
+      compare(rank, entry, "reports a wrong result", entry.facts, expected);
+    }
+  }
+
+  // By now it has had each row once, apart from those that were loaded.
+  void check_sink(std::size_t rank, const Entry& entry, const std::vector<Values>& given) {
+    Values due;
+    if (schedule_.setup.has_sink && receives_rows(rank)) {
+      for (const Values& values : given) append_to(due, values);
+    }
+    Values sunk = entry.sunk;
+    std::ranges::sort(sunk);
+    compare(rank, entry, "has wrong rows in its sink", {{"ids", as_numbers(sunk)}},
+            {{"ids", as_numbers(sorted_without_copies(due))}});
+  }
+
+  void check_rank(std::size_t rank) {
+    bool closed = false;
+    for (const Entry& entry : history_[rank]) {
+      // A sink's error hides a transport's.
+      const bool in_order = entry.end == End::sink_threw
+                                ? entry.closed || !closed
+                                : has_code(entry, ErrorCode::group_closed) == closed &&
+                                      entry.closed == (entry.end == End::transport_error);
+      if (!in_order) report(rank, entry, "leaves its group in the wrong state", entry.text);
+      if (entry.end == End::local_error) report(rank, entry, "refuses sound input", entry.text);
+      if (entry.error && schedule_.troubles.empty())
+        report(rank, entry, "fails without a trouble", entry.text);
+      if (entry.closed && !closed) check_closing(rank, entry);
+      if (entry.end != End::result) check_records(rank, entry);
+      closed = entry.closed;
+    }
+  }
+
+  void check_records(std::size_t rank, const Entry& entry) {
+    if (is_of_metrics(entry.step.operation)) {
+      const Entry* const alone = &entry;
+      compare(rank, entry, "lost records", entry.facts,
+              expected_of_metrics(contents_of({&alone, 1})));
+    } else if (is_of_evaluation(entry.step.operation)) {
+      Facts expected = expected_of_rows(schedule_.setup.verb, entry.held.values);
+      expected["ids"] = expected["collected"] = rows_to_keep(rank, entry);
+      compare(rank, entry, "lost records", entry.facts, expected);
+    }
+  }
+
+  // Those of its rows that no sink has been offered.
+  std::vector<double> rows_to_keep(std::size_t rank, const Entry& entry) const {
+    Values rows = sorted_without_copies(entry.held.values);
+    if (!schedule_.setup.has_sink) return as_numbers(rows);
+    const auto root = static_cast<std::size_t>(schedule_.setup.root.value_or(0));
+    const Entry* const taker =
+        receives_rows(rank) ? &entry : latest_call(history_[root], entry.ended);
+    if (taker == nullptr) return as_numbers(rows);
+
+    Values offered = taker->sunk;
+    append_to(offered, taker->refused);
+    std::ranges::sort(offered);
+    // In the exchange that closes a group, a flush may complete for the root and not for this rank,
+    // or the other way round. And a root that is still in its call has flushed more since.
+    const bool may_keep_more = taker != &entry && (entry.closed || taker->ended > entry.ended);
+    const bool may_keep_less = taker != &entry && taker->closed;
+    const auto kept = entry.facts.find("ids");
+    std::erase_if(rows, [&](std::int64_t row) {
+      const bool is_kept = kept != entry.facts.end() &&
+                           std::ranges::binary_search(kept->second, static_cast<double>(row));
+      return std::ranges::binary_search(offered, row) ? !(may_keep_more && is_kept)
+                                                      : may_keep_less && !is_kept;
+    });
+    return as_numbers(rows);
+  }
+
+  bool is_struck(std::size_t rank, Time time) const {
+    return std::ranges::any_of(schedule_.faults, [&](const sim::Fault& fault) {
+      return fault.kind != sim::Fault::Kind::damage && std::cmp_equal(fault.rank, rank) &&
+             std::cmp_equal(fault.exchange + 1, time);
+    });
+  }
+
+  // The simulator turns an endless wait into an error. One that no trouble explains is a hang.
+  void check_closing(std::size_t rank, const Entry& entry) {
+    // With a sink, a call that takes another's place changes how many calls pair up.
+    const auto is_harmless = [this](Trouble trouble) {
+      return !schedule_.setup.has_sink &&
+             (trouble == Trouble::other_operation || trouble == Trouble::report_failure);
+    };
+    if (std::ranges::all_of(schedule_.troubles, is_harmless))
+      report(rank, entry, "waited in vain", entry.text);
+    if (!entry.error) return;
+
+    std::vector<int> absent;
+    for (std::size_t other = 0; other < history_.size(); ++other) {
+      if (call_at(history_[other], entry.ended) == nullptr || is_struck(other, entry.ended))
+        absent.push_back(static_cast<int>(other));
+    }
+    if (has_code(entry, ErrorCode::rank_absent)) {
+      if (absent.empty() || entry.error->ranks() != absent)
+        report(rank, entry, "does not know whom it waited for", entry.text);
+      return;
+    }
+    const auto damages = [&entry](const sim::Fault& fault) {
+      return fault.kind == sim::Fault::Kind::damage &&
+             std::cmp_equal(fault.exchange + 1, entry.ended);
+    };
+    const bool explained = has_code(entry, ErrorCode::transport_failed)
+                               ? is_struck(rank, entry.ended)
+                               : std::ranges::any_of(schedule_.faults, damages);
+    if (!explained) report(rank, entry, "closes its group for no reason", entry.text);
+  }
+
+  const Schedule& schedule_;
+  const History& history_;
+  // What the calls that succeeded left for a rank to carry or to load.
+  std::map<Time, Contents> left_at_;
+  std::vector<std::string> findings_;
+};
 
 }  // namespace
 
 std::vector<std::string> broken_promises(const Schedule& schedule, const History& history) {
-  Findings findings;
-  std::size_t calls = 0;
-  for (std::size_t rank = 0; rank < history.size(); ++rank) {
-    check_one_rank(history[rank], rank, findings);
-    calls = std::max(calls, history[rank].size());
-  }
-  for (std::size_t call = 0; call < calls; ++call) check_one_call(history, call, findings);
-  check_waits(schedule, history, findings);
-  return findings;
+  return Checker(schedule, history).findings();
 }
 
 }  // namespace rankwise::test

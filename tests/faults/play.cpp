@@ -1,144 +1,341 @@
-#include <sstream>
+// Runs a schedule on the simulator, and logs what each rank held and saw.
+#include <algorithm>
+#include <bit>
 #include <stdexcept>
 
 #include "rankwise/base/wire.hpp"
+#include "rankwise/protocol/channel.hpp"
 
-#include "faults/schedule.hpp"
+#include "faults/history.hpp"
 
 namespace rankwise::test {
 namespace {
 
-std::string digest(const Rows& rows) {
-  std::uint64_t state = 0;
-  for (std::int64_t row = 0; row < rows.size(); ++row)
-    state = (state * 31) + detail::checksum(rows.bytes(row));
-  return std::to_string(rows.size()) + " rows #" + std::to_string(state);
+using Snapshot = std::vector<std::byte>;
+
+struct SinkError : std::runtime_error {
+  SinkError() : std::runtime_error("the disk is full") {}
+};
+
+std::string digest(std::span<const std::byte> bytes) {
+  return std::to_string(bytes.size()) + " bytes #" + std::to_string(detail::checksum(bytes));
 }
 
 std::string digest(const Report& report) {
-  std::ostringstream out;
-  out << report;
-  return out.str();
+  std::uint64_t state = 0;
+  for (const auto& [name, value] : report)
+    state = (state * 31) + std::bit_cast<std::uint64_t>(static_cast<double>(value));
+  return std::to_string(report.size()) + " results #" + std::to_string(state);
 }
 
-std::int64_t sum_of(const Report& report) {
-  std::int64_t sum = 0;
-  for (const auto& [name, value] : report) sum += value.integer();
-  return sum;
+Values values_of(const Rows& rows) {
+  return rows.empty() ? Values() : rows.elements().to_vector<std::int64_t>();
 }
 
-// One rank's program. It goes on after every error, as the most careless trainer would.
+Facts facts_of(const Report& report) {
+  Facts facts;
+  for (const auto& [name, value] : report) {
+    // The accuracy stands for all the scores of classify.
+    if (name.find('_') == std::string::npos) facts[name] = {static_cast<double>(value)};
+  }
+  for (const std::string& warning : report.warnings()) facts[warning] = {};
+  return facts;
+}
+
+Facts facts_of(const EvaluationResult& result) {
+  Facts facts = facts_of(result.metrics);
+  facts["ids"] = as_numbers(result.ids);
+  facts["collected"] = as_numbers(result.rows.empty() ? Values() : values_of(result.rows["value"]));
+  return facts;
+}
+
+// One rank's program. It goes on after errors, as the most careless trainer would.
 class Trainer {
  public:
-  explicit Trainer(const Group& group) : group_(group), metrics_(group), evaluation_(group) {}
+  Trainer(const Group& group, const Schedule& schedule)
+      : schedule_(schedule),
+        group_(group),
+        program_(schedule.programs[static_cast<std::size_t>(group.rank())]),
+        metrics_(group),
+        evaluation_(new_evaluation()) {}
+  // Its sink points to it.
+  Trainer(const Trainer&) = delete;
+  Trainer& operator=(const Trainer&) = delete;
+  ~Trainer() = default;
 
-  Task<Entry> take(Step step) {
-    Entry entry{.step = step};
-    record(entry);
-    try {
-      co_await call(entry);
-    } catch (const AgreedError& error) {
-      note(entry, Entry::End::agreed_error, error);
-    } catch (const TransportError& error) {
-      note(entry, Entry::End::transport_error, error);
+  Task<Log> run() {
+    Log log;
+    log.reserve(program_.steps.size());
+    for (const Step& step : program_.steps) {
+      Entry& entry = log.emplace_back(Entry{.step = step, .began = now()});
+      try {
+        entry.held = record(step);
+        co_await call(entry);
+      } catch (const AgreedError& error) {
+        note(entry, Entry::End::agreed_error, error);
+      } catch (const TransportError& error) {
+        note(entry, Entry::End::transport_error, error);
+      } catch (const InputError& error) {
+        note(entry, Entry::End::local_error, error);
+      } catch (const SinkError&) {
+        entry.end = Entry::End::sink_threw;
+      }
+      conclude(entry);
+      // More refusals would show nothing new, and exceptions are slow.
+      if (entry.error && entry.error->code() == ErrorCode::group_closed) break;
     }
-    entry.closed = group_.closed();
-    co_return entry;
+    co_return log;
   }
 
  private:
-  // No two values or ids are alike, so that a lost or doubled one shows in any sum.
-  std::int64_t fresh_number() { return (++numbers_made_ * group_.size()) + group_.rank(); }
+  struct Checkpoint {
+    Snapshot bytes;
+    Time made;
+  };
 
-  void record(Entry& entry) {
-    const bool syncing = entry.step.operation == Operation::sync;
-    if (!syncing && entry.step.operation != Operation::finish) return;
-    std::int64_t& recorded = syncing ? in_window_ : in_pass_;
-    for (int i = 0; i < entry.step.amount - group_.rank(); ++i) {
-      const std::int64_t value = fresh_number();
-      recorded += value;
-      if (syncing) {
-        metrics_.sum("metric " + std::to_string(i), value);
-      } else {
-        Batch rows = evaluation_.batch({value});
-        rows.sum("value", {value});
-        rows.collect("value", {value});
-      }
+  Time now() const { return detail::channel_of(group_)->exchanges(); }
+
+  Values fresh_values(int count) {
+    Values values;
+    for (; count > 0; --count) values.push_back((++values_made_ * group_.size()) + group_.rank());
+    return values;
+  }
+
+  // Every array that rankwise gets is made here.
+  static View array(Values values, std::int64_t (*property)(std::int64_t) = nullptr) {
+    if (property != nullptr) std::ranges::transform(values, values.begin(), property);
+    return {std::move(values)};
+  }
+
+  Evaluation new_evaluation() {
+    EvaluationOptions options{.allow_repeats = schedule_.setup.has_copies,
+                              .root = schedule_.setup.root};
+    if (schedule_.setup.has_sink) options.sink = [this](const Chunk& chunk) { sink(chunk); };
+    return Evaluation(group_, std::move(options));
+  }
+
+  void sink(const Chunk& chunk) {
+    Values rows = chunk.ids.to_vector();
+    if (chunk.rows.empty() || values_of(chunk.rows["value"]) != rows) std::ranges::fill(rows, -1);
+    if (std::ranges::count(program_.sink_throws_at, chunks_offered_++) > 0) {
+      refused_ = std::move(rows);
+      throw SinkError();
     }
-    entry.recorded = recorded;
+    refused_.clear();
+    sunk_.insert(sunk_.end(), rows.begin(), rows.end());
+  }
+
+  Holding record(const Step& step) {
+    // Higher ranks have less, and often nothing. A broadcast has one value, however long it is.
+    const bool single = step.operation == Operation::broadcast;
+    Values values = fresh_values(single ? 1 : step.amount - group_.rank());
+    if (is_of_metrics(step.operation)) {
+      for (const std::int64_t value : values) metrics_.sum(metric_of(value), value);
+      if (!values.empty()) metrics_.total("total", array(values));
+      window_.values.insert(window_.values.end(), values.begin(), values.end());
+      return window_;
+    }
+    if (!is_of_evaluation(step.operation)) return {std::move(values), std::nullopt};
+
+    if (schedule_.setup.has_copies && !pass_.values.empty()) values.push_back(pass_.values.front());
+    for (auto first = values.begin(); first != values.end();) {
+      const auto last = first + std::min<std::ptrdiff_t>(values.end() - first, 8);
+      record_batch(Values(first, last));
+      first = last;
+    }
+    return pass_;
+  }
+
+  void record_batch(const Values& values) {
+    const View x = array(values);
+    Batch rows = evaluation_.batch(x);
+    rows.collect("value", x);
+    rows.sum("sum", x);
+    switch (schedule_.setup.verb) {
+      case Verb::mean:
+        rows.mean("x", x, {.mask = array(values, mask_of), .weight = array(values, weight_of)});
+        break;
+      case Verb::mean_by_key: rows.mean("x", x, {.by = array(values, key_of)}); break;
+      case Verb::min: rows.min("x", x); break;
+      case Verb::max: rows.max("x", x); break;
+      case Verb::count: rows.count("x", x, {.mask = array(values, mask_of)}); break;
+      case Verb::ratio: rows.ratio("x", x, array(values, weight_of)); break;
+      case Verb::var: rows.var("x", x); break;
+      case Verb::std: rows.std("x", x); break;
+      case Verb::median: rows.median("x", x); break;
+      case Verb::auroc: rows.auroc("x", array(values, score_of), array(values, label_of)); break;
+      case Verb::classify:
+        rows.classify("x", array(values, prediction_of), array(values, label_of), 2);
+        break;
+    }
+    pass_.values.insert(pass_.values.end(), values.begin(), values.end());
   }
 
   Task<> call(Entry& entry) {
+    const Operation operation = entry.step.operation;
+    if (is_of_metrics(operation)) return call_metrics(entry);
+    if (is_of_evaluation(operation)) return call_evaluation(entry);
+    const bool reduces = operation >= Operation::moments && operation <= Operation::count_tokens;
+    return reduces ? call_reduction(entry) : call_group(entry);
+  }
+
+  Task<> call_metrics(Entry& entry) {
+    if (entry.step.operation == Operation::sync) {
+      const SyncOptions options{.step = entry.step.number};
+      const Report report = co_await metrics_.async_sync(options);
+      entry.facts = facts_of(report);
+      window_ = {{}, now()};
+      if (schedule_.setup.snapshots_after_sync) saved_metrics_ = {metrics_.snapshot(), now()};
+    } else {
+      const CallOptions options{.step = entry.step.number};
+      const Snapshot snapshot = co_await metrics_.async_save(options);
+      entry.text = digest(snapshot);
+      saved_metrics_ = {snapshot, now()};
+    }
+  }
+
+  Task<> call_evaluation(Entry& entry) {
+    if (entry.step.operation == Operation::finish) {
+      const FinishOptions options{.step = entry.step.number};
+      const EvaluationResult result = co_await evaluation_.async_finish(options);
+      entry.text = digest(result.metrics);
+      entry.facts = facts_of(result);
+      entry.facts["repeats"] = {static_cast<double>(result.coverage.repeats)};
+    } else if (entry.step.operation == Operation::save_evaluation) {
+      const SaveOptions options{.step = entry.step.number};
+      const Snapshot snapshot = co_await evaluation_.async_save(options);
+      // Otherwise the root's snapshot has rows that the others' lack.
+      if (schedule_.setup.has_sink || !schedule_.setup.root) entry.text = digest(snapshot);
+      saved_pass_ = {snapshot, now()};
+    } else {
+      const FlushOptions options;
+      co_await evaluation_.async_flush(options);
+    }
+  }
+
+  Task<> call_reduction(Entry& entry) {
+    const View values = array(entry.held.values);
+    const View mask = array(entry.held.values, mask_of);
+    if (entry.step.operation == Operation::moments) {
+      const Keys keys = array(entry.held.values, key_of);
+      const MomentsOptions options{.mask = mask, .step = entry.step.number};
+      const Moments moments = co_await async_moments_by_key(group_, values, keys, options);
+      entry.facts = {
+          {"mean", moments.mean}, {"std", moments.std}, {"count", as_numbers(moments.count)}};
+    } else if (entry.step.operation == Operation::whiten) {
+      const WhitenOptions options{.mask = mask, .step = entry.step.number};
+      const View whitened = co_await async_whiten(group_, values, options);
+      entry.facts["whitened"] = whitened.to_vector<double>();
+    } else {
+      const CountOptions options{.step = entry.step.number};
+      const std::span<const View> masks(&mask, 1);
+      const std::int64_t tokens = co_await async_count_tokens(group_, masks, options);
+      entry.facts["tokens"] = {static_cast<double>(tokens)};
+    }
+  }
+
+  Task<> call_group(Entry& entry) {
     const Step step = entry.step;
+    const Values& values = entry.held.values;
     const CallOptions options{.step = step.number};
-    if (step.operation == Operation::sync) {
-      const SyncOptions sync_options{.step = step.number};
-      const Report report = co_await metrics_.async_sync(sync_options);
-      entry.text = digest(report);
-      entry.reported = sum_of(report);
-      in_window_ = 0;
-    } else if (step.operation == Operation::finish) {
-      const FinishOptions finish_options{.step = step.number};
-      const EvaluationResult result = co_await evaluation_.async_finish(finish_options);
-      entry.text =
-          digest(result.metrics) + (result.rows.empty() ? "" : digest(result.rows["value"]));
-      entry.reported = sum_of(result.metrics);
-      in_pass_ = 0;
-    } else if (step.operation == Operation::gather) {
-      const Rows mine =
-          std::vector<std::int64_t>(static_cast<std::size_t>(step.amount), fresh_number());
+    if (step.operation == Operation::gather) {
+      const Rows mine = array(values);
       const Gathered all = co_await group_.async_gather(mine, options);
-      entry.text = digest(all.rows);
+      entry.facts = {{"rows", as_numbers(values_of(all.rows))}, {"counts", as_numbers(all.counts)}};
     } else if (step.operation == Operation::broadcast) {
       const Rows mine =
-          std::string(static_cast<std::size_t>(group_.rank() == 0 ? step.amount : 0), 'x') +
-          std::to_string(fresh_number());
+          std::to_string(values.front()) +
+          std::string(static_cast<std::size_t>(group_.rank() == 0 ? step.amount : 0), 'x');
       const BroadcastOptions broadcast_options{.step = step.number};
       const Rows root = co_await group_.async_broadcast(mine, broadcast_options);
-      entry.text = digest(root);
-    } else if (step.operation == Operation::any) {
-      const bool any = co_await group_.async_any(fresh_number() % 7 == 0, options);
-      entry.text = any ? "true" : "false";
-    } else {
+      entry.text = digest(root.bytes(0));
+      entry.facts["rows"] = {std::stod(std::string(root.text(0).substr(0, 20)))};
+    } else if (step.operation == Operation::lockstep) {
+      Lockstep lockstep(group_);
+      const bool goes_on = co_await lockstep.async_next(!values.empty());
+      entry.facts = {{"vote", {goes_on ? 1.0 : 0.0}}, {"filler", {lockstep.filler() ? 1.0 : 0.0}}};
+    } else if (step.operation == Operation::fail) {
       const std::runtime_error cause(
           std::string(static_cast<std::size_t>(step.amount % 61) * 10, '!'));
       co_await group_.async_fail(cause);
+    } else {
+      Task<bool> voting = step.operation == Operation::any
+                              ? group_.async_any(!values.empty(), options)
+                              : group_.async_all(!values.empty(), options);
+      const bool vote = co_await voting;
+      entry.facts["vote"] = {vote ? 1.0 : 0.0};
     }
   }
 
-  void note(Entry& entry, Entry::End end, const Error& error) const {
+  static void note(Entry& entry, Entry::End end, const Error& error) {
     entry.end = end;
     entry.text = error.what();
     entry.error = error;
-    if (entry.step.operation == Operation::sync) entry.reported = sum_of(metrics_.local());
-    if (entry.step.operation != Operation::finish) return;
-    // Both the states and the rows must still be there.
-    const EvaluationResult local = evaluation_.local();
-    std::int64_t collected = 0;
-    for (const auto& [name, rows] : local.rows) {
-      for (const View& row : rows) collected += row.item<std::int64_t>();
-    }
-    entry.reported = collected == sum_of(local.metrics) ? collected : -1;
   }
 
+  void conclude(Entry& entry) {
+    const Operation operation = entry.step.operation;
+    entry.ended = now();
+    entry.closed = group_.closed();
+    entry.sunk = sunk_;
+    entry.refused = refused_;
+    if (entry.end != Entry::End::result) {
+      if (is_of_metrics(operation)) entry.facts = facts_of(metrics_.local());
+      if (is_of_evaluation(operation)) entry.facts = facts_of(evaluation_.local());
+      return;
+    }
+    if (operation == Operation::finish) begin_pass(std::nullopt);
+    if (operation == Operation::flush || operation == Operation::fail) return;
+    if (const std::optional<Restart>& next = schedule_.restarts.at(successes_++)) restart(*next);
+  }
+
+  void begin_pass(std::optional<Time> base) {
+    pass_ = {{}, base};
+    sunk_.clear();
+    refused_.clear();
+  }
+
+  // Each rank reads its own checkpoint. What has none yet goes on as it is.
+  void restart(const Restart& how) {
+    const bool loads = std::ranges::count(how.loaders, group_.rank()) > 0;
+    const bool renews = !loads || !how.in_place;
+    if (saved_metrics_) {
+      if (renews) metrics_ = Metrics(group_);
+      if (loads) metrics_.load(saved_metrics_->bytes);
+      window_ = {{}, loads ? std::optional(saved_metrics_->made) : std::nullopt};
+    }
+    if (saved_pass_) {
+      if (renews) evaluation_ = new_evaluation();
+      if (loads) evaluation_.load(saved_pass_->bytes);
+      begin_pass(loads ? std::optional(saved_pass_->made) : std::nullopt);
+    }
+  }
+
+  const Schedule& schedule_;
   Group group_;
+  const Program& program_;
   Metrics metrics_;
   Evaluation evaluation_;
-  std::int64_t numbers_made_ = 0;
-  std::int64_t in_window_ = 0;
-  std::int64_t in_pass_ = 0;
+  std::optional<Checkpoint> saved_metrics_;
+  std::optional<Checkpoint> saved_pass_;
+
+  // The program's own books, which owe nothing to what rankwise returns.
+  Holding window_;
+  Holding pass_;
+  std::int64_t values_made_ = 0;
+  std::size_t successes_ = 0;
+
+  int chunks_offered_ = 0;
+  Values sunk_;
+  Values refused_;
 };
 
 }  // namespace
 
 History play(const Schedule& schedule) {
   const auto program = [&schedule](const Group& group) -> Task<Log> {
-    Trainer trainer(group);
-    Log log;
-    for (const Step& step : schedule.programs[static_cast<std::size_t>(group.rank())]) {
-      Entry entry = co_await trainer.take(step);
-      log.push_back(std::move(entry));
-    }
+    Trainer trainer(group, schedule);
+    Log log = co_await trainer.run();
     co_return log;
   };
   return sim::run(static_cast<int>(schedule.programs.size()), program, {.faults = schedule.faults})

@@ -11,12 +11,31 @@ namespace {
 using Bytes = std::vector<std::byte>;
 using sim::Fault;
 
-Step draw_step(Random& random, std::optional<std::int64_t> number) {
-  const auto operation =
-      static_cast<Operation>(random.between(0, static_cast<int>(Operation::any)));
+using Repertoire = std::vector<Operation>;
+
+// Most jobs dwell on one kind of state, so that a few steps can save it, load it and use it.
+Repertoire draw_repertoire(Random& random, const Setup& setup) {
+  using enum Operation;
+  Repertoire operations;
+  const int theme = random.between(0, 3);
+  if (theme == 0) {
+    operations = {sync, sync, save_metrics, flush};
+  } else if (theme == 1) {
+    operations = {finish, save_evaluation, save_evaluation, flush};
+  } else {
+    for (int kind = 0; kind < static_cast<int>(fail); ++kind)
+      operations.push_back(static_cast<Operation>(kind));
+  }
+  if (!setup.has_sink) std::erase(operations, flush);
+  return operations;
+}
+
+Step draw_step(Random& random, const Repertoire& operations, std::optional<std::int64_t> number) {
+  const Operation operation =
+      operations[static_cast<std::size_t>(random.bits() % operations.size())];
   // A few payloads are so large that they travel in several slices.
   const bool huge = operation == Operation::broadcast && random.one_in(500);
-  return {operation, huge ? 9'000'000 : random.between(0, random.one_in(2) ? 3 : 60), number};
+  return {operation, huge ? 9'000'000 : random.between(0, random.one_in(8) ? 40 : 4), number};
 }
 
 std::vector<int> draw_ranks(Random& random, int world_size) {
@@ -27,10 +46,44 @@ std::vector<int> draw_ranks(Random& random, int world_size) {
   return ranks;
 }
 
-void strike(Schedule& schedule, Trouble trouble, Random& random) {
+Setup draw_setup(Random& random, int world_size) {
+  Setup setup;
+  setup.verb = static_cast<Verb>(random.between(0, static_cast<int>(Verb::classify)));
+  setup.has_sink = random.one_in(2);
+  if (random.one_in(2)) setup.root = random.between(0, world_size - 1);
+  setup.has_copies = random.one_in(3);
+  setup.snapshots_after_sync = random.one_in(2);
+  return setup;
+}
+
+// A closing call serves the flushes of ranks that have more batches.
+std::vector<Step> with_own_flushes(const std::vector<Step>& steps, Random& random) {
+  std::vector<Step> own;
+  for (const Step& step : steps) {
+    while (is_closing(step.operation) && random.one_in(6))
+      own.push_back(draw_step(random, {Operation::flush}, std::nullopt));
+    own.push_back(step);
+  }
+  return own;
+}
+
+Restart draw_restart(Random& random, const Setup& setup, int world_size) {
+  Restart restart{.loaders = {}, .in_place = random.one_in(2)};
+  // Without a sink, only the root's snapshot has the rows.
+  const int surely =
+      setup.root && !setup.has_sink ? *setup.root : random.between(0, world_size - 1);
+  // That one alone, about half of the ranks, or all.
+  const int share = random.between(0, 2);
+  for (int rank = 0; rank < world_size; ++rank) {
+    if (rank == surely || random.between(0, 1) < share) restart.loaders.push_back(rank);
+  }
+  return restart;
+}
+
+void strike(Schedule& schedule, Trouble trouble, const Repertoire& operations, Random& random) {
   const auto world_size = static_cast<int>(schedule.programs.size());
   const int rank = random.between(0, world_size - 1);
-  std::vector<Step>& program = schedule.programs[static_cast<std::size_t>(rank)];
+  std::vector<Step>& program = schedule.programs[static_cast<std::size_t>(rank)].steps;
   const auto length = static_cast<int>(program.size());
   const auto step = program.begin() + random.between(0, length - 1);
   const auto on_the_wire = [&](Fault::Kind kind, bool some_ranks,
@@ -46,10 +99,14 @@ void strike(Schedule& schedule, Trouble trouble, Random& random) {
     case Trouble::die_before: on_the_wire(Fault::Kind::die, false, nullptr); break;
     case Trouble::die_inside: on_the_wire(Fault::Kind::die, true, nullptr); break;
     case Trouble::stall: on_the_wire(Fault::Kind::stall, random.one_in(2), nullptr); break;
-    case Trouble::other_operation: *step = draw_step(random, step->number); break;
+    case Trouble::other_operation: *step = draw_step(random, operations, step->number); break;
     case Trouble::skip_call: program.erase(step); break;
     case Trouble::repeat_call: program.insert(step, Step(*step)); break;
     case Trouble::report_failure: step->operation = Operation::fail; break;
+    case Trouble::sink_throws:
+      schedule.programs[static_cast<std::size_t>(schedule.setup.root.value_or(rank))]
+          .sink_throws_at.push_back(random.between(0, 2));
+      break;
     case Trouble::truncate:
       on_the_wire(Fault::Kind::damage, true, [cut](Bytes& frame) { frame.resize(cut); });
       break;
@@ -68,27 +125,59 @@ void strike(Schedule& schedule, Trouble trouble, Random& random) {
 
 }  // namespace
 
+std::string_view to_string(Operation operation) {
+  constexpr std::array<std::string_view, operation_kinds> names{"sync",
+                                                                "save of metrics",
+                                                                "finish",
+                                                                "save of an evaluation",
+                                                                "flush",
+                                                                "gather",
+                                                                "broadcast",
+                                                                "any",
+                                                                "all",
+                                                                "lockstep",
+                                                                "moments_by_key",
+                                                                "whiten",
+                                                                "count_tokens",
+                                                                "fail"};
+  return names.at(static_cast<std::size_t>(operation));
+}
+
 std::string_view to_string(Trouble trouble) {
   constexpr std::array<std::string_view, trouble_kinds> names{
-      "dies before an exchange", "dies inside one",     "stalls",
-      "calls another operation", "skips a call",        "repeats a call",
-      "reports a failure",       "sends too few bytes", "sends a blank tail",
-      "speaks another version"};
+      "dies before an exchange", "dies inside one",        "stalls",
+      "calls another operation", "skips a call",           "repeats a call",
+      "reports a failure",       "has a sink that throws", "sends too few bytes",
+      "sends a blank tail",      "speaks another version"};
   return names.at(static_cast<std::size_t>(trouble));
 }
 
 Schedule::Schedule(std::uint64_t seed) {
   Random random(seed);
+  // A schedule takes time by the square of its ranks, so most are small.
+  const int world_size = random.between(2, random.one_in(4) ? 6 : 3);
+  setup = draw_setup(random, world_size);
+  const Repertoire operations = draw_repertoire(random, setup);
   const bool numbered = random.one_in(2);
-  std::vector<Step> steps(static_cast<std::size_t>(random.between(3, 8)));
+  std::vector<Step> steps(static_cast<std::size_t>(random.between(3, 6)));
   std::int64_t number = 0;
   for (Step& step : steps)
-    step = draw_step(random, numbered ? std::optional(number++) : std::nullopt);
-  programs.assign(static_cast<std::size_t>(random.between(2, 6)), steps);
+    step = draw_step(random, operations, numbered ? std::optional(number++) : std::nullopt);
+  for (int rank = 0; rank < world_size; ++rank)
+    programs.push_back({setup.has_sink ? with_own_flushes(steps, random) : steps});
 
-  for (int left = random.one_in(20) ? 0 : random.between(1, 2); left > 0; --left) {
-    troubles.push_back(static_cast<Trouble>(random.between(0, trouble_kinds - 1)));
-    strike(*this, troubles.back(), random);
+  for (int left = random.one_in(8) ? 0 : random.between(1, 2); left > 0;) {
+    const auto trouble = static_cast<Trouble>(random.between(0, trouble_kinds - 1));
+    if (trouble == Trouble::sink_throws && !setup.has_sink) continue;
+    troubles.push_back(trouble);
+    strike(*this, trouble, operations, random);
+    --left;
+  }
+
+  // No rank has more successes than rank 0 has calls.
+  restarts.resize(programs.front().steps.size());
+  for (std::optional<Restart>& restart : restarts) {
+    if (random.one_in(2)) restart = draw_restart(random, setup, world_size);
   }
 }
 

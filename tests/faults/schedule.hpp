@@ -3,20 +3,82 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "rankwise/sim.hpp"
 
 namespace rankwise::test {
 
-enum class Operation : std::uint8_t { sync, finish, gather, broadcast, any, fail };
+enum class Operation : std::uint8_t {
+  sync,
+  save_metrics,
+  finish,
+  save_evaluation,
+  flush,
+  gather,
+  broadcast,
+  any,
+  all,
+  lockstep,
+  moments,
+  whiten,
+  count_tokens,
+  fail,
+};
+inline constexpr int operation_kinds = static_cast<int>(Operation::fail) + 1;
 
+std::string_view to_string(Operation operation);
+
+inline bool is_of_metrics(Operation operation) { return operation <= Operation::save_metrics; }
+inline bool is_of_evaluation(Operation operation) {
+  return operation >= Operation::finish && operation <= Operation::flush;
+}
+/// With a sink, these serve the flushes of other ranks before they end.
+inline bool is_closing(Operation operation) {
+  return operation == Operation::finish || operation == Operation::save_evaluation;
+}
+
+/// A rank makes or records some values, and then makes one collective call.
 struct Step {
   Operation operation;
   /// How many names, rows or bytes it involves. More makes it take more exchanges.
   int amount;
   std::optional<std::int64_t> number;
+};
+
+/// What the evaluation records on each row, beside a sum.
+enum class Verb : std::uint8_t {
+  mean,
+  mean_by_key,
+  min,
+  max,
+  count,
+  ratio,
+  var,
+  std,
+  median,
+  auroc,
+  classify,
+};
+
+/// What all ranks of a job have in common.
+struct Setup {
+  Verb verb = Verb::mean;
+  bool has_sink = false;
+  std::optional<int> root;
+  /// Some batches have a copy of an earlier row.
+  bool has_copies = false;
+  /// The metrics' checkpoint is renewed after each sync, and not only by a save.
+  bool snapshots_after_sync = false;
+};
+
+/// All ranks go back to their last checkpoints.
+struct Restart {
+  /// The ranks that load. The others start from nothing.
+  std::vector<int> loaders;
+  /// The loaders keep their objects, as a job that goes on running does.
+  bool in_place = false;
 };
 
 enum class Trouble : std::uint8_t {
@@ -27,6 +89,7 @@ enum class Trouble : std::uint8_t {
   skip_call,
   repeat_call,
   report_failure,
+  sink_throws,
   truncate,
   blank_tail,
   other_version,
@@ -35,39 +98,23 @@ inline constexpr int trouble_kinds = static_cast<int>(Trouble::other_version) + 
 
 std::string_view to_string(Trouble trouble);
 
+struct Program {
+  std::vector<Step> steps;
+  /// Which calls of its sink throw, counted from 0.
+  std::vector<int> sink_throws_at{};
+};
+
 struct Schedule {
   explicit Schedule(std::uint64_t seed);
 
-  /// Each rank's own steps, which are all alike but for the troubles.
-  std::vector<std::vector<Step>> programs;
+  Setup setup;
+  /// One for each rank. They are alike but for the troubles, and the flushes before a closing call.
+  std::vector<Program> programs;
+  /// What follows the nth call that succeeds, not counting flushes and reports of failure. Ranks
+  /// agree on that count even where their programs have drifted apart.
+  std::vector<std::optional<Restart>> restarts;
   std::vector<sim::Fault> faults;
   std::vector<Trouble> troubles;
 };
-
-/// How one collective call ended on one rank.
-struct Entry {
-  enum class End : std::uint8_t { result, agreed_error, transport_error };
-
-  Step step;
-  End end = End::result;
-  /// The result, or the error's message.
-  std::string text{};
-  std::optional<Error> error{};
-  /// The sum of what the rank had recorded for this call, by the program's own count.
-  std::int64_t recorded = 0;
-  /// The sum in the result, or in local() after an error.
-  std::int64_t reported = 0;
-  bool closed = false;
-};
-
-using Log = std::vector<Entry>;
-
-/// A log for each rank.
-using History = std::vector<Log>;
-
-History play(const Schedule& schedule);
-
-/// The promises that the history breaks: none, if all is well.
-std::vector<std::string> broken_promises(const Schedule& schedule, const History& history);
 
 }  // namespace rankwise::test

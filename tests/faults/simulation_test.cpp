@@ -2,7 +2,7 @@
 #include <map>
 #include <set>
 
-#include "faults/schedule.hpp"
+#include "faults/history.hpp"
 #include "support/checks.hpp"
 
 namespace rankwise::test {
@@ -22,6 +22,17 @@ std::set<ErrorCode> codes_in(const History& history) {
     }
   }
   return codes;
+}
+
+// How often the draws came to anything, since most schedules are cut short by their troubles.
+void count_successes(const Schedule& schedule, const History& history,
+                     std::map<std::string, int>& counts) {
+  for (const Entry& entry : history.front()) {
+    if (entry.end != Entry::End::result) continue;
+    ++counts[std::string(to_string(entry.step.operation))];
+    if (entry.step.operation != Operation::finish || !entry.held.base) continue;
+    ++counts[schedule.setup.has_sink ? "finish of a loaded stream" : "finish of a loaded pass"];
+  }
 }
 
 // Spoils the first entry that `spoil` takes, in the first schedule that has one.
@@ -50,6 +61,7 @@ BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
   const std::uint64_t first_seed = argument(2, 0);
   std::map<Trouble, int> troubles;
   std::map<ErrorCode, int> codes;
+  std::map<std::string, int> successes;
   for (std::uint64_t seed = first_seed; seed - first_seed < count; ++seed) {
     BOOST_TEST_INFO_SCOPE("replay it with: ./dev faults 1 " << seed);
     const Schedule schedule(seed);
@@ -58,6 +70,7 @@ BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
     BOOST_TEST(findings.empty(), (findings.empty() ? "" : findings.front()));
     for (const Trouble trouble : schedule.troubles) ++troubles[trouble];
     for (const ErrorCode code : codes_in(history)) ++codes[code];
+    count_successes(schedule, history, successes);
   }
 
   std::cout << count << " schedules from seed " << first_seed << '\n';
@@ -65,7 +78,10 @@ BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
     std::cout << "  a rank " << to_string(trouble) << ": " << times << '\n';
   for (const auto& [code, times] : codes)
     std::cout << "  schedules with " << to_string(code) << ": " << times << '\n';
+  for (const auto& [call, times] : successes)
+    std::cout << "  successes of " << call << " on rank 0: " << times << '\n';
   if (count < 1000) return;
+  BOOST_TEST(std::ssize(successes) == operation_kinds + 2);
   BOOST_TEST(std::ssize(troubles) == trouble_kinds);
   for (const ErrorCode code :
        {ErrorCode::call_mismatch, ErrorCode::rank_failed, ErrorCode::rank_absent,
@@ -78,7 +94,12 @@ BOOST_AUTO_TEST_CASE(a_seed_replays_exactly) {
   const auto texts = [](std::uint64_t seed) {
     std::string all;
     for (const Log& log : play(Schedule(seed))) {
-      for (const Entry& entry : log) all += entry.text;
+      for (const Entry& entry : log) {
+        all += entry.text;
+        for (const auto& [name, numbers] : entry.facts) {
+          for (const double number : numbers) all += std::to_string(number);
+        }
+      }
     }
     return all;
   };
@@ -91,14 +112,40 @@ BOOST_AUTO_TEST_CASE(the_checker_notices_each_broken_promise) {
     if (schedule.troubles.empty()) entry.text += '?';
     return schedule.troubles.empty();
   });
-  check_is_noticed("reports", [](Entry& entry, const Schedule&) {
-    if (entry.error || entry.reported <= 0) return false;
-    ++entry.reported;
+  check_is_noticed("wrong result", [](Entry& entry, const Schedule&) {
+    return entry.end == Entry::End::result && entry.facts.erase("whitened") > 0;
+  });
+  check_is_noticed("wrong result", [](Entry& entry, const Schedule&) {
+    if (entry.end != Entry::End::result || !entry.facts.contains("x")) return false;
+    entry.facts["x"].front() += 1e-6;
     return true;
   });
   check_is_noticed("lost records", [](Entry& entry, const Schedule&) {
-    if (!entry.error || entry.reported <= 0) return false;
-    ++entry.reported;
+    return entry.error && entry.facts.erase("total") > 0;
+  });
+  check_is_noticed("lost records", [](Entry& entry, const Schedule& schedule) {
+    if (!schedule.setup.has_sink || schedule.setup.root || !entry.error ||
+        !entry.facts.contains("ids") || entry.facts["ids"].empty())
+      return false;
+    entry.facts["ids"].pop_back();
+    entry.facts["collected"].pop_back();
+    return true;
+  });
+  check_is_noticed("wrong rows in its sink", [](Entry& entry, const Schedule&) {
+    if (entry.end != Entry::End::result || entry.step.operation != Operation::flush ||
+        entry.sunk.empty())
+      return false;
+    entry.sunk.push_back(entry.sunk.front());
+    return true;
+  });
+  check_is_noticed("not judged", [](Entry& entry, const Schedule&) {
+    if (entry.end != Entry::End::agreed_error) return false;
+    entry.error.reset();
+    return true;
+  });
+  check_is_noticed("whom it waited for", [](Entry& entry, const Schedule&) {
+    if (!entry.error || entry.error->code() != ErrorCode::rank_absent) return false;
+    entry.error = Error(ErrorCode::rank_absent, "", {0});
     return true;
   });
   check_is_noticed("wrong state", [](Entry& entry, const Schedule&) {
