@@ -155,7 +155,7 @@ std::string_view to_string(Trouble trouble) {
 Schedule::Schedule(std::uint64_t seed) {
   Random random(seed);
   // A schedule takes time by the square of its ranks, so most are small.
-  const int world_size = random.between(2, random.one_in(4) ? 6 : 3);
+  const int world_size = random.between(2, random.one_in(6) ? 6 : 3);
   setup = draw_setup(random, world_size);
   const Repertoire operations = draw_repertoire(random, setup);
   const bool numbered = random.one_in(2);
