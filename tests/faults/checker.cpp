@@ -71,6 +71,14 @@ struct Meeting {
     }
     return first == nullptr || !has_flush() || is_closing(first->operation);
   }
+
+  // Whether a call has the error that these calls deserve, or none if they deserve none.
+  bool is_due(const Entry& entry) const {
+    const std::vector<int> failing = failing_ranks();
+    if (!entry.error) return failing.empty() && calls_match();
+    if (failing.empty()) return !calls_match() && entry.error->code() == ErrorCode::call_mismatch;
+    return entry.error->code() == ErrorCode::rank_failed && entry.error->ranks() == failing;
+  }
 };
 
 class Checker {
@@ -128,8 +136,7 @@ class Checker {
       findings_.push_back(detail::concat("a call ended at exchange ", time, " without some rank"));
       return;
     }
-    const std::vector<int> failing = meeting.failing_ranks();
-    const bool succeeds = failing.empty() && meeting.calls_match();
+    const bool succeeds = meeting.failing_ranks().empty() && meeting.calls_match();
     const Entry* first = nullptr;
     for (std::size_t rank = 0; rank < meeting.calls.size(); ++rank) {
       const Entry& entry = *meeting.calls[rank];
@@ -139,15 +146,11 @@ class Checker {
         report(rank, entry, "ended out of step", entry.text);
       if (entry.ended > time || meeting.reports_failure(entry)) continue;
 
-      const bool as_due = succeeds ? !entry.error
-                          : failing.empty()
-                              ? has_code(entry, ErrorCode::call_mismatch)
-                              : entry.error && entry.error->code() == ErrorCode::rank_failed &&
-                                    entry.error->ranks() == failing;
-      if (!as_due) report(rank, entry, "was not judged by what the ranks called", entry.text);
+      if (!meeting.is_due(entry))
+        report(rank, entry, "was not judged by what the ranks called", entry.text);
       if (first == nullptr) first = &entry;
       if (entry.text != first->text)
-        report(rank, entry, "ended in two ways", first->text + " / " + entry.text);
+        report(rank, entry, "ended in two ways", detail::concat(first->text, " / ", entry.text));
     }
     if (succeeds) check_results(meeting);
   }

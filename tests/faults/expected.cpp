@@ -92,6 +92,7 @@ Facts expected_whitened(const Values& all, const Values& mine) {
   const double mean = mean_of(used);
   const double scale = std::sqrt((used.size() > 1 ? variance_of(used) : 0) + 1e-8);
   std::vector<double> whitened;
+  whitened.reserve(mine.size());
   for (const std::int64_t value : mine)
     whitened.push_back(mask_of(value) == 1 ? (static_cast<double>(value) - mean) / scale : 0);
   return {{"whitened", whitened}};

@@ -305,9 +305,10 @@ class Trainer {
       window_ = {{}, loads ? std::optional(saved_metrics_->made) : std::nullopt};
     }
     if (saved_pass_) {
+      const Checkpoint& saved = *saved_pass_;
       if (renews) evaluation_ = new_evaluation();
-      if (loads) evaluation_.load(saved_pass_->bytes);
-      begin_pass(loads ? std::optional(saved_pass_->made) : std::nullopt);
+      if (loads) evaluation_.load(saved.bytes);
+      begin_pass(loads ? std::optional(saved.made) : std::nullopt);
     }
   }
 
