@@ -19,9 +19,10 @@ class Transport {
 
   /// Returns every rank's bytes, joined in rank order. The result stays valid until the next call.
   ///
-  /// All ranks pass the same number of bytes, never zero. The call must end within about `timeout`.
-  /// To fail, throw: a TransportError with rank_absent if the backend knows who did not come, and
-  /// any std::exception otherwise. It is not called again after that.
+  /// All ranks pass the same number of bytes: never zero, and up to max(2^24 / size(), 2^16) + 184.
+  /// The call must end within about `timeout`. To fail, throw: a TransportError with rank_absent
+  /// and the ranks that did not come, if the backend knows any, and any std::exception otherwise.
+  /// It is not called again after that.
   virtual std::span<const std::byte> all_gather(std::span<const std::byte> mine,
                                                 std::chrono::milliseconds timeout) = 0;
 };
