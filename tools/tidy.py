@@ -1,7 +1,8 @@
 """Runs clang-tidy, except on code that passed before: tidy.py PROGRAM BUILD CACHE FILE...
 
 Reading the libraries' headers is most of the work, so a target's files are joined and read as one.
-Only if that fails is each read alone, which gives the verdict and the right line numbers.
+Only if that fails is each read alone, which gives the verdict and the right line numbers. The
+headers that nearly all files need are precompiled.
 
 Code passes again for the same flags, configuration and content, its project headers included. The
 cache belongs to one environment, which fixes all other headers.
@@ -23,12 +24,28 @@ ROOT = Path(__file__).parents[1]
 
 Flags = tuple[str, ...]
 
+COMMON_HEADERS = (
+    *("algorithm", "chrono", "coroutine", "filesystem", "functional", "iostream", "map", "memory"),
+    *("optional", "ranges", "set", "span", "string", "thread", "variant", "vector"),
+)
+# A precompiled header is refused unless these are the same wherever it is used.
+COMMON_FLAGS = ("-std=c++20", "-O2", "-fPIC")
+
 
 @dataclass(frozen=True)
 class Tidy:
     program: Path
     build: Path
     cache: Path
+    precompiled: Path
+
+    def precompile(self, compiler: Path) -> None:
+        header = self.precompiled.with_suffix(".hpp")
+        header.write_text("".join(f"#include <{name}>\n" for name in COMMON_HEADERS))
+        clang = next(self.program.parent.glob("clang++-*"))
+        # Its folder leads to the standard library that the build uses.
+        options = ["-ccc-install-dir", str(compiler.parent), "-fpch-instantiate-templates"]
+        subprocess.check_call([clang, *options, *COMMON_FLAGS, header, "-o", self.precompiled])
 
     def fingerprint(self, flags: Flags, file: Path) -> str:
         rule = subprocess.check_output([*flags, "-MM", file], cwd=self.build, text=True)
@@ -46,7 +63,8 @@ class Tidy:
         headers = f"-isystem{os.environ['CONDA_PREFIX']}/include"
         options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
         # Only a database tells it where the compiler is, and so which standard library to read.
-        entry = {"directory": self.build, "file": file, "arguments": [*flags, headers, "-c", file]}
+        arguments = [*flags, *COMMON_FLAGS, headers, "-include-pch", self.precompiled, "-c", file]
+        entry = {"directory": self.build, "file": file, "arguments": arguments}
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "compile_commands.json").write_text(json.dumps([entry], default=str))
             command = [str(self.program), *options, str(file), f"-p={folder}"]
@@ -77,7 +95,7 @@ class Tidy:
 
 
 def bundles(build: Path, files: set[Path]) -> list[tuple[Flags, list[Path]]]:
-    """The files that share a target and flags. Large targets are split by folder."""
+    """The files that share a target and flags."""
     targets: dict[tuple[str, Flags], list[Path]] = defaultdict(list)
     database = json.loads((build / "compile_commands.json").read_bytes())
     for file, entry in {Path(entry["file"]): entry for entry in database}.items():
@@ -85,13 +103,7 @@ def bundles(build: Path, files: set[Path]) -> list[tuple[Flags, list[Path]]]:
             words = shlex.split(entry["command"])
             target = entry["output"].partition(".dir/")[0]
             targets[target, tuple(words[: words.index("-o")])].append(file)
-    found: list[tuple[Flags, list[Path]]] = []
-    for (_, flags), members in targets.items():
-        parts: dict[Path, list[Path]] = defaultdict(list)
-        for file in members:
-            parts[file.parent if len(members) > 30 else ROOT].append(file)
-        found += [(flags, part) for part in parts.values()]
-    return found
+    return [(flags, members) for (_, flags), members in targets.items()]
 
 
 def main(program: Path, build: Path, cache: Path, *files: Path) -> bool:
@@ -100,8 +112,10 @@ def main(program: Path, build: Path, cache: Path, *files: Path) -> bool:
     for file in sorted(strays):
         print(f"{file} is in no target. Add it to one, so that it is built and linted.")
     cache.mkdir(parents=True, exist_ok=True)
-    tidy = Tidy(program, build, cache)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    cores = len(os.sched_getaffinity(0))
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(cores) as pool:
+        tidy = Tidy(program, build, cache, Path(folder, "common.pch"))
+        tidy.precompile(compiler=Path(work[0][0][0]))
         verdicts = list(pool.map(lambda bundle: tidy.passes(*bundle), work))
     return all(verdicts) and not strays
 

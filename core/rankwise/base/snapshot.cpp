@@ -13,7 +13,7 @@ constexpr std::array<char, 8> snapshot_magic{'R', 'K', 'W', 'S', 'S', 'A', 'V', 
 constexpr std::uint32_t newest_format = 2;
 
 // Every format keeps this, so that a newer snapshot can be told from a damaged one.
-struct Header {
+struct SnapshotHeader {
   std::array<char, 8> magic;
   std::uint64_t checksum;  // Of all that follows.
   std::uint32_t format;
@@ -21,7 +21,7 @@ struct Header {
 };
 
 std::uint64_t checksum_of(ByteSpan snapshot) {
-  return checksum(snapshot.subspan(offsetof(Header, format)));
+  return checksum(snapshot.subspan(offsetof(SnapshotHeader, format)));
 }
 
 std::string_view name_of_owner(SnapshotOf owner) {
@@ -32,7 +32,7 @@ std::string_view name_of_owner(SnapshotOf owner) {
 }  // namespace
 
 Writer start_snapshot(SnapshotOf owner, std::uint32_t format) {
-  const Header header{snapshot_magic, 0, format, static_cast<std::uint32_t>(owner)};
+  const SnapshotHeader header{snapshot_magic, 0, format, static_cast<std::uint32_t>(owner)};
   Writer out;
   out.raw(std::as_bytes(std::span(&header, 1)));
   return out;
@@ -40,14 +40,14 @@ Writer start_snapshot(SnapshotOf owner, std::uint32_t format) {
 
 Bytes finish_snapshot(Bytes snapshot) {
   const std::uint64_t seal = checksum_of(snapshot);
-  std::memcpy(snapshot.data() + offsetof(Header, checksum), &seal, sizeof seal);
+  std::memcpy(snapshot.data() + offsetof(SnapshotHeader, checksum), &seal, sizeof seal);
   return snapshot;
 }
 
 Reader open_snapshot(ByteSpan snapshot, SnapshotOf owner) {
   Reader in(snapshot, Reader::from_snapshot);
   in.require(!snapshot.empty(), "it is empty");
-  Header header{};
+  SnapshotHeader header{};
   std::memcpy(&header, in.raw(sizeof header).data(), sizeof header);
   in.require(header.magic == snapshot_magic, "it does not come from rankwise");
   in.require(header.checksum == checksum_of(snapshot),
@@ -66,7 +66,7 @@ Reader open_snapshot(ByteSpan snapshot, SnapshotOf owner) {
 
 std::uint32_t format_of(ByteSpan snapshot) {
   return static_cast<std::uint32_t>(
-      word_of(snapshot.subspan(offsetof(Header, format), sizeof(Header::format))));
+      word_of(snapshot.subspan(offsetof(SnapshotHeader, format), sizeof(SnapshotHeader::format))));
 }
 
 }  // namespace rankwise::detail

@@ -6,9 +6,9 @@ namespace rankwise::detail {
 namespace {
 
 // In the order of Kind.
-constexpr std::array kinds{&sum_facts, &total_facts,    &mean_facts,     &min_facts,
-                           &max_facts, &count_facts,    &ratio_facts,    &var_facts,
-                           &std_facts, &quantile_facts, &classify_facts, &auroc_facts};
+constexpr std::array known_kinds{&sum_facts, &total_facts,    &mean_facts,     &min_facts,
+                                 &max_facts, &count_facts,    &ratio_facts,    &var_facts,
+                                 &std_facts, &quantile_facts, &classify_facts, &auroc_facts};
 
 }  // namespace
 
@@ -19,10 +19,10 @@ bool Parameter::accepts(double value) const {
          std::is_lteq(compare(term, term_of_integer(most)));
 }
 
-const KindFacts& facts_of(Kind kind) { return *kinds.at(static_cast<std::size_t>(kind)); }
+const KindFacts& facts_of(Kind kind) { return *known_kinds.at(static_cast<std::size_t>(kind)); }
 
 std::optional<Kind> kind_numbered(std::int64_t number) {
-  return number < std::ssize(kinds) ? std::optional(static_cast<Kind>(number)) : std::nullopt;
+  return number < std::ssize(known_kinds) ? std::optional(static_cast<Kind>(number)) : std::nullopt;
 }
 
 }  // namespace rankwise::detail
