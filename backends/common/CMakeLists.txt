@@ -1,9 +1,13 @@
 # Objects that become part of the LibTorch backend and of the Python module, so nothing is installed.
 add_library(rankwise_rendezvous OBJECT EXCLUDE_FROM_ALL
   rankwise/backends/all_gather.cpp
+  rankwise/backends/endpoint.cpp
+  rankwise/backends/handshake.cpp
+  rankwise/backends/mesh.cpp
+  rankwise/backends/network.cpp
   rankwise/backends/rendezvous.cpp
   rankwise/backends/roll_call.cpp
-  rankwise/backends/store_thread.cpp
+  rankwise/backends/side_thread.cpp
 )
 rankwise_own_code(rankwise_rendezvous)
 # A process may load both copies, which must not mix.

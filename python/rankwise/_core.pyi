@@ -118,12 +118,12 @@ def leak(object: object) -> None:
 class RollCall:
     pass
 
-def join_group(store: object, rank: int, size: int, timeout: float, connect: Callable[[str], object]) -> tuple[object, RollCall]:
+def join_group(store: object, host: str, rank: int, members: Sequence[int], timeout: float, connect: Callable[[str, str, datetime.timedelta | float, bytes], bytes]) -> RollCall:
     """
-    Collective. Returns connect(prefix), once all ranks have come, and the roll call.
+    Collective. Once all ranks have come, another thread calls connect(prefix, address, timeout, greeting), which returns all ranks' greetings.
     """
 
-def join_borrowed_group(store: object, rank: int, size: int, timeout: float) -> RollCall: ...
+def join_borrowed_group(store: object, rank: int, members: Sequence[int], timeout: float) -> RollCall: ...
 
 def run_all_gather(start: Callable[[datetime.timedelta | float], object], close: Callable[[], None], on_device: bool, timeout: float, roll_call: RollCall) -> None:
     """

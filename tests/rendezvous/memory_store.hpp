@@ -45,6 +45,11 @@ class MemoryServer {
     return state_->requests;
   }
 
+  std::size_t keys() const {
+    const std::scoped_lock lock(state_->mutex);
+    return state_->values.size();
+  }
+
   void wait_for_value(const std::string& value) const {
     std::unique_lock lock(state_->mutex);
     const auto is_held = [&] {
@@ -79,16 +84,22 @@ class MemoryServer {
     }
 
     void use_own_connection() override { const auto lock = answer(); }
+    std::string host() override { return "127.0.0.1"; }
     void set(const std::string& key, const std::string& value) override {
       const auto lock = answer();
       state_->values[key] = value;
       state_->changed.notify_all();
     }
-    std::int64_t add(const std::string& key, std::int64_t amount) override {
+    // rankwise only reads with it.
+    std::string compare_set(const std::string& key, const std::string& expected,
+                            const std::string& /*desired*/) override {
       const auto lock = answer();
-      std::string& value = state_->values.try_emplace(key, "0").first->second;
-      value = std::to_string(std::stoll(value) + amount);
-      return std::stoll(value);
+      const auto found = state_->values.find(key);
+      return found != state_->values.end() ? found->second : expected;
+    }
+    void remove(const std::string& key) override {
+      const auto lock = answer();
+      state_->values.erase(key);
     }
     bool has_all(const std::vector<std::string>& keys) override {
       const auto lock = answer();

@@ -1,12 +1,17 @@
 // The rendezvous, the roll call and the wait for an all-gather, with threads as ranks.
 #include "rankwise/backends/rendezvous.hpp"
 
+#include <array>
 #include <atomic>
+#include <condition_variable>
 #include <functional>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <thread>
 
 #include "rankwise/backends/all_gather.hpp"
+#include "rankwise/backends/handshake.hpp"
 
 #include "rendezvous/memory_store.hpp"
 #include "support/checks.hpp"
@@ -15,6 +20,7 @@ namespace rankwise::test {
 namespace {
 
 using namespace std::chrono_literals;
+using detail::GlooOrder;
 using detail::join_borrowed_group;
 using detail::join_group;
 using detail::RollCall;
@@ -26,7 +32,37 @@ using Failure = std::optional<TransportError>;
 constexpr std::chrono::milliseconds generous = 1min;
 constexpr std::chrono::milliseconds brief = 1s;
 
-void connect_nothing(const std::string& /*prefix*/) {}
+std::string connect_nothing(const GlooOrder& order) { return order.greeting; }
+
+// Stands for Gloo: the ranks that connect under one prefix hear each other's greetings.
+class Wires {
+ public:
+  detail::ConnectGloo of(int rank, int size) const {
+    return [state = state_, rank, size](const GlooOrder& order) {
+      std::unique_lock lock(state->mutex);
+      auto& greetings = state->by_prefix[order.prefix];
+      greetings[rank] = order.greeting;
+      state->changed.notify_all();
+      if (!state->changed.wait_for(lock, generous, [&] { return std::ssize(greetings) == size; }))
+        throw std::runtime_error("Connect timeout");
+      std::string all;
+      for (const auto& entry : greetings) all += entry.second;
+      return all;
+    };
+  }
+  std::size_t prefixes() const {
+    const std::scoped_lock lock(state_->mutex);
+    return state_->by_prefix.size();
+  }
+
+ private:
+  struct State {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::map<std::string, std::map<int, std::string>> by_prefix;
+  };
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
 
 // Runs the ranks at once. Boost.Test's checks are for the main thread alone.
 std::vector<Failure> failures_of(const Ranks& ranks, const std::function<void(int)>& program) {
@@ -56,6 +92,11 @@ void check_all(const std::vector<Failure>& failures, ErrorCode code, const Ranks
     check_error(*failure, code, words);
     CHECK_SAME(failure->ranks(), named);
   }
+}
+
+void check_none(const std::vector<Failure>& failures) {
+  for (const Failure& failure : failures)
+    if (failure) BOOST_ERROR(failure->what());
 }
 
 // Work as c10d has it. It completes once `ready` is true, with `error` if there is one.
@@ -106,7 +147,10 @@ struct Interruptible final : detail::Runtime {
 
 struct Server : MemoryServer {
   RollCall borrow(int rank, int ranks, const detail::Runtime& runtime = detail::cpp_runtime) const {
-    return join_borrowed_group(client(), rank, ranks, generous, runtime);
+    return join_borrowed_group(client(), {rank, ranks}, generous, runtime);
+  }
+  RollCall join(int rank, int ranks, std::chrono::milliseconds timeout = generous) const {
+    return join_group(client(), {rank, ranks}, timeout, wires.of(rank, ranks));
   }
   std::vector<RollCall> borrow_all(int ranks) const {
     std::vector<RollCall> roll_calls;
@@ -114,6 +158,8 @@ struct Server : MemoryServer {
     for (int rank = 0; rank < ranks; ++rank) roll_calls.push_back(borrow(rank, ranks));
     return roll_calls;
   }
+
+  Wires wires;
 };
 
 RollCall& of_rank(std::vector<RollCall>& roll_calls, int rank) {
@@ -125,39 +171,114 @@ RollCall& of_rank(std::vector<RollCall>& roll_calls, int rank) {
 BOOST_FIXTURE_TEST_SUITE(rendezvous, Server)
 
 BOOST_AUTO_TEST_CASE(ranks_connect_once_all_have_come_under_a_prefix_for_each_group) {
-  std::vector<std::string> prefixes;
-  for (const Ranks& ranks : {Ranks{0, 1, 2}, Ranks{0, 1}, Ranks{0, 1, 2}}) {
+  for (const Ranks& ranks : {Ranks{0, 1, 2}, Ranks{1, 0}, Ranks{2, 1, 0}}) {
     const int size = static_cast<int>(ranks.size());
-    std::vector<std::string> seen(ranks.size());
     std::atomic<int> come = 0;
-    failures_of(ranks, [&](int rank) {
-      std::this_thread::sleep_for(rank * 30ms);
+    check_none(failures_of(ranks, [&](int rank) {
+      std::this_thread::sleep_for((std::ranges::find(ranks, rank) - ranks.begin()) * 30ms);
       ++come;
-      join_group(client(), rank, size, generous, [&](const std::string& prefix) {
-        seen[static_cast<std::size_t>(rank)] = come == size ? prefix : "too early";
+      join_group(client(), {rank, size}, generous, [&](const GlooOrder& order) {
+        return come == size ? wires.of(rank, size)(order) : "too early";
       });
-    });
-    BOOST_TEST(seen[0].starts_with("rankwise/"));
-    CHECK_SAME(seen, std::vector(ranks.size(), seen[0]));
-    BOOST_TEST(std::ranges::count(prefixes, seen[0]) == 0);
-    prefixes.push_back(seen[0]);
+    }));
   }
+  BOOST_TEST(wires.prefixes() == 3);
 }
 
 BOOST_AUTO_TEST_CASE(ranks_that_never_come_are_named) {
-  const auto join = [&](int rank) { join_group(client(), rank, 4, brief, connect_nothing); };
-  check_all(failures_of({0, 2}, join), ErrorCode::rank_absent, {1, 3},
+  const auto come = [&](int rank) { join(rank, 4, brief); };
+  check_all(failures_of({0, 2}, come), ErrorCode::rank_absent, {1, 3},
             {"Making the group failed: ranks 1, 3 died", "The deadline passed."});
+  check_all(failures_of({1, 2, 3}, come), ErrorCode::rank_absent, {0}, {"rank 0 died"});
+}
+
+BOOST_AUTO_TEST_CASE(a_lone_attempt_leaves_no_key_and_does_not_spoil_the_next) {
+  for (const int rank : {0, 1}) {
+    check_all(failures_of({rank}, [&](int) { join(rank, 2, 1ms); }), ErrorCode::rank_absent,
+              {1 - rank}, {});
+    BOOST_TEST(keys() == 0);
+  }
+  check_none(failures_of({0, 1}, [&](int rank) { join(rank, 2); }));
+}
+
+BOOST_AUTO_TEST_CASE(a_rank_may_give_up_and_come_again_while_the_others_wait) {
+  for (const int restless : {0, 1}) {
+    std::atomic<bool> gave_up = false;
+    check_none(failures_of({0, 1, 2}, [&](int rank) {
+      if (rank == restless)
+        gave_up = failures_of({0}, [&](int) { join(rank, 3, 300ms); })[0].has_value();
+      if (rank == 2)
+        detail::poll_until(detail::Clock::now() + generous, [&] { return gave_up.load(); });
+      join(rank, 3);
+    }));
+  }
+}
+
+BOOST_AUTO_TEST_CASE(the_keys_of_ranks_that_were_killed_at_any_step_stand_for_nobody) {
+  for (int steps = 1; steps <= 6; ++steps) {
+    const auto store = client();
+    const std::string place = "place " + std::to_string(steps);
+    std::string old_prefix;
+    std::vector<detail::Handshake> killed{{place, 0, 2}, {place, 1, 2}};
+    for (int step = 0; step < steps; ++step)
+      old_prefix += killed[static_cast<std::size_t>(1 - (step % 2))].step(*store).prefix;
+
+    const int first = steps % 2;
+    detail::Handshake early(place, first, 2);
+    detail::Handshake late(place, 1 - first, 2);
+    for (int step = 0; step < 4; ++step) BOOST_TEST(!early.step(*store).endpoint.has_value());
+    std::array<detail::Handshake::Progress, 2> seen;
+    for (int step = 0; step < 4; ++step) {
+      if (!seen[0].endpoint) seen[0] = late.step(*store);
+      if (!seen[1].endpoint) seen[1] = early.step(*store);
+    }
+    BOOST_TEST((seen[0].endpoint && seen[1].endpoint));
+    BOOST_TEST(seen[0].prefix == seen[1].prefix);
+    BOOST_TEST(old_prefix.find(seen[0].prefix) == std::string::npos);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_second_process_with_the_same_rank_is_reported) {
+  const auto failures = failures_of({0, 1}, [&](int process) {
+    if (process == 1) wait_for_value("waiting in 0");
+    if (process == 1)
+      detail::poll_until(detail::Clock::now() + generous, [&] { return keys() == 2; });
+    join(0, 2, process == 0 ? generous : brief);
+  });
+  check_all({failures[0]}, ErrorCode::transport_failed, {0}, {"another process", "PrefixStore"});
+}
+
+BOOST_AUTO_TEST_CASE(a_process_that_is_no_member_is_found_after_connecting) {
+  const auto failures = failures_of({0, 1}, [&](int rank) {
+    join_group(client(), {rank, 2, {4, 6}}, generous, [&, rank](GlooOrder order) {
+      if (rank == 1) order.greeting.front() = 'x';
+      return wires.of(rank, 2)(order);
+    });
+  });
+  check_all(failures, ErrorCode::transport_failed, {1}, {"another group connected as rank 1"});
 }
 
 BOOST_AUTO_TEST_CASE(a_rank_that_is_lost_while_connecting_is_named) {
   const auto failures = failures_of({0, 1, 2}, [&](int rank) {
-    join_group(client(), rank, 3, generous, [&](const std::string&) {
+    join_group(client(), {rank, 3}, 2 * brief, [rank](const GlooOrder& order) {
       if (rank != 2) throw std::runtime_error("Connection refused");
+      return order.greeting;
     });
   });
   check_all({failures[0], failures[1]}, ErrorCode::rank_absent, {2},
             {"Making the group failed", "c10d says: Connection refused"});
+}
+
+BOOST_AUTO_TEST_CASE(a_rank_that_cannot_connect_ends_the_wait_of_the_others_and_none_is_blamed) {
+  const auto failures = failures_of({0, 1}, [&](int rank) {
+    join_group(client(), {rank, 2}, generous, [rank](const GlooOrder& order) {
+      if (rank == 1) throw std::runtime_error("Connection refused");
+      std::this_thread::sleep_for(generous);
+      return order.greeting;
+    });
+  });
+  check_all(failures, ErrorCode::transport_failed, {},
+            {"could not connect", "GLOO_SOCKET_IFNAME", "Connection refused"});
 }
 
 BOOST_AUTO_TEST_CASE(a_lost_store_is_an_error_and_no_hang) {
@@ -166,8 +287,8 @@ BOOST_AUTO_TEST_CASE(a_lost_store_is_an_error_and_no_hang) {
     const MemoryServer server;
     server.become(health);
     const auto failures = failures_of({0, 1}, [&](int rank) {
-      if (rank == 0) join_group(server.client(), 0, 2, 1ms, connect_nothing);
-      if (rank == 1) join_borrowed_group(server.client(), 1, 2, 1ms);
+      if (rank == 0) join_group(server.client(), {0, 2}, 1ms, connect_nothing);
+      if (rank == 1) join_borrowed_group(server.client(), {1, 2}, 1ms);
     });
     check_all(failures, ErrorCode::transport_failed, {},
               {"Making the group failed: the store did not answer", cause});
@@ -176,17 +297,27 @@ BOOST_AUTO_TEST_CASE(a_lost_store_is_an_error_and_no_hang) {
 
 BOOST_AUTO_TEST_CASE(a_store_that_stops_while_a_rank_waits_for_the_others_blames_nobody) {
   const auto failures = failures_of({0, 1}, [&](int rank) {
-    if (rank == 0) join_group(client(), 0, 2, brief, connect_nothing);
+    if (rank == 0) join_group(client(), {0, 2}, brief, connect_nothing);
     wait_for_value("waiting in 0");
     become(Health::stopped);
   });
-  check_all({failures[0]}, ErrorCode::transport_failed, {}, {"unknown"});
+  check_all({failures[0]}, ErrorCode::transport_failed, {}, {"the store did not answer"});
+}
+
+BOOST_AUTO_TEST_CASE(a_store_that_stops_while_gloo_connects_is_an_error_and_no_hang) {
+  const auto connect = [this](const GlooOrder& order) {
+    become(Health::stopped);
+    std::this_thread::sleep_for(generous);
+    return order.greeting;
+  };
+  check_throws<TransportError>([&] { join_group(client(), {0, 1}, brief, connect); },
+                               ErrorCode::transport_failed, {"unknown", "did not connect in time"});
 }
 
 BOOST_AUTO_TEST_CASE(a_signal_ends_the_wait_for_the_others_and_for_the_store) {
   Interruptible runtime;
   runtime.pressed = true;
-  BOOST_CHECK_THROW(join_group(client(), 0, 2, generous, connect_nothing, runtime), CtrlC);
+  BOOST_CHECK_THROW(join_group(client(), {0, 2}, generous, connect_nothing, runtime), CtrlC);
   become(Health::stopped);
   BOOST_CHECK_THROW(borrow(0, 2, runtime), CtrlC);
 }
@@ -209,7 +340,7 @@ BOOST_FIXTURE_TEST_SUITE(roll_call, Server)
 BOOST_AUTO_TEST_CASE(prompt_exchanges_never_touch_the_store) {
   int before = 0;
   {
-    RollCall roll_call = borrow(0, 2);
+    RollCall roll_call = borrow(1, 2);
     before = requests();
     for (int step = 0; step < 1000; ++step) {
       ScriptedWork work = prompt_work();
@@ -275,6 +406,28 @@ BOOST_AUTO_TEST_CASE(a_survivor_that_comes_late_is_not_blamed) {
   check_all(failures, ErrorCode::rank_absent, {1}, {"c10d says: Connection reset by peer"});
   for (const Failure& failure : failures)
     BOOST_TEST((failure && std::string_view(failure->what()).ends_with("by peer")));
+}
+
+BOOST_AUTO_TEST_CASE(a_rank_that_finished_the_exchange_which_failed_for_another_is_not_blamed) {
+  std::vector<RollCall> roll_calls = borrow_all(3);
+  const auto failures = failures_of({0, 1}, [&](int rank) {
+    if (rank == 0) run(prompt_work(), roll_calls[0], brief);
+    run(endless_work(), of_rank(roll_calls, rank), brief);
+  });
+  check_all(failures, ErrorCode::rank_absent, {2}, {});
+}
+
+BOOST_AUTO_TEST_CASE(rank_0_removes_the_marks_unless_a_roll_call_needs_them) {
+  borrow_all(3);
+  BOOST_TEST(keys() == 0);
+
+  std::optional<RollCall> skips(borrow(0, 3));
+  RollCall early = borrow(1, 3);
+  RollCall late = borrow(2, 3);
+  BOOST_CHECK_THROW(run(broken_work(), early, 1ms), TransportError);
+  skips.reset();
+  check_all(failures_of({2}, [&](int) { run(broken_work(), late, 1ms); }), ErrorCode::rank_absent,
+            {0}, {});
 }
 
 BOOST_AUTO_TEST_CASE(nobody_is_blamed_if_all_came_and_all_failed) {

@@ -2,12 +2,13 @@
 
 import os
 import weakref
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._C._distributed_c10d import AllgatherOptions, PrefixStore, Store
+from torch._C._distributed_c10d import AllgatherOptions, PrefixStore, Store, TCPStore
 
 from .. import _core
 from .._errors import InputError
@@ -48,13 +49,14 @@ class _Buffers:
 class C10dTransport:
     _borrows_frames = True  # The binding then lends a memoryview, in place of a copy as bytes.
 
-    def __init__(self, backend: Any, device: torch.device, roll_call: _core.RollCall) -> None:
+    def __init__(self, backend: Any, device: torch.device) -> None:
+        # First, so that its keys are gone before the closed connections set off a roll call.
+        self.roll_call: Any = None
         self.rank: int = backend.rank()
         self.size: int = backend.size()
         self._backend = backend
         self._device = device
         self._on_device = device != _CPU
-        self._roll_call = roll_call
         self._options = AllgatherOptions()
         self._timeout: timedelta | None = None
         # Held until the next exchange, so that c10d's thread is not the one to free its tensors.
@@ -64,10 +66,16 @@ class C10dTransport:
 
     def all_gather(self, mine: bytes | memoryview, timeout: float) -> Array:
         self._buffers.load(mine)
-        _core.run_all_gather(self._start, self._close, self._on_device, timeout, self._roll_call)
+        _core.run_all_gather(self._start, self._close, self._on_device, timeout, self.roll_call)
         return (self._buffers.all.cpu() if self._on_device else self._buffers.all).numpy()
 
-    def _start(self, timeout: Any) -> object:
+    def greet(self, greeting: bytes, timeout: object) -> bytes:
+        """The first exchange, before there is a roll call."""
+        self._buffers.load(greeting)
+        self._start(timeout).wait()
+        return self._buffers.all.numpy().tobytes()
+
+    def _start(self, timeout: Any) -> Any:
         if timeout != self._timeout:
             self._timeout = self._options.timeout = timeout
         mine = self._buffers.mine
@@ -96,19 +104,43 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_keep_all_for_good)
 
 
+def _host_of(store: Store) -> str:
+    while isinstance(store, PrefixStore):
+        store = store.underlying_store
+    return store.host if isinstance(store, TCPStore) else ""
+
+
+def _gloo(store: Store, rank: int, size: int, address: str, timeout: Any) -> object:
+    # Not new_group(), which every process of the job would have to call, and in one order.
+    gloo: Any = dist.ProcessGroupGloo
+    if not address:
+        return gloo(store, rank, size, timeout)
+    options = gloo._Options()
+    options._devices = [gloo.create_device(hostname=address)]
+    options._timeout = timeout
+    return gloo(store, rank, size, options)
+
+
 def connect(store: Store, rank: int, size: int, timeout: float) -> C10dTransport:
+    return _connect(store, rank, range(size), timeout)
+
+
+def _connect(store: Store, rank: int, members: Sequence[int], timeout: float) -> C10dTransport:
     if not dist.is_gloo_available():
         raise InputError("invalid_argument", "This PyTorch has no Gloo. Use Group.borrow_torch().")
     if not isinstance(store, Store):
         raise InputError("invalid_argument", f"{store!r} is no store. Pass a TCPStore or its like.")
 
-    def make_gloo(prefix: str) -> object:
-        # Not new_group(), which every process of the job would have to call, and in one order.
-        ours = PrefixStore(prefix, store)
-        return dist.ProcessGroupGloo(ours, rank, size, timedelta(seconds=timeout))
+    made: list[C10dTransport] = []
 
-    gloo, roll_call = _core.join_group(store, rank, size, timeout, make_gloo)
-    return C10dTransport(gloo, _CPU, roll_call)
+    def make(prefix: str, address: str, limit: object, greeting: bytes) -> bytes:
+        gloo = _gloo(PrefixStore(prefix, store), rank, len(members), address, limit)
+        made.append(C10dTransport(gloo, _CPU))
+        return made[0].greet(greeting, limit)
+
+    roll_call = _core.join_group(store, _host_of(store), rank, members, timeout, make)
+    made[0].roll_call = roll_call
+    return made[0]
 
 
 def _checked(group: dist.ProcessGroup | None) -> dist.ProcessGroup:
@@ -130,7 +162,7 @@ def _checked(group: dist.ProcessGroup | None) -> dist.ProcessGroup:
 def private(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTransport:
     group = _checked(process_group)
     store = dist.distributed_c10d._get_process_group_store(group)
-    return connect(store, group.rank(), group.size(), timeout)
+    return _connect(store, group.rank(), dist.get_process_group_ranks(group), timeout)
 
 
 def borrowed(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTransport:
@@ -139,5 +171,7 @@ def borrowed(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTra
     devices = group._device_types
     device = _CPU if _CPU in devices else group.bound_device_id or devices[0]
     store = dist.distributed_c10d._get_process_group_store(group)
-    roll_call = _core.join_borrowed_group(store, group.rank(), group.size(), timeout)
-    return C10dTransport(group._get_backend(device), device, roll_call)
+    members = dist.get_process_group_ranks(group)
+    transport = C10dTransport(group._get_backend(device), device)
+    transport.roll_call = _core.join_borrowed_group(store, group.rank(), members, timeout)
+    return transport

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 from .. import _core
 from .._data.rows import from_rows, to_rows
 from .._errors import Error, InputError, WrongArgument
+from . import signals  # noqa: F401  The binding needs it in mid-call, which is no time to import.
 
 if TYPE_CHECKING:
     from torch._C._distributed_c10d import ProcessGroup, Store
@@ -115,7 +116,10 @@ class Group(_core.Group):
         fail_timeout: float = _core.default_fail_timeout,
         backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
-        """Collective. A private Gloo group, for processes that share a store but no group."""
+        """Collective. A private Gloo group, for processes that share a store but no group.
+
+        Sets of ranks that share a store each need a PrefixStore.
+        """
         from . import c10d
 
         _core.check_rank(rank, size)

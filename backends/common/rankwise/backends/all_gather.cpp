@@ -64,6 +64,7 @@ void run_all_gather(AllGather& all_gather, std::chrono::milliseconds timeout, Ro
     all_gather.close();
     throw;
   }
+  if (roll_call != nullptr) roll_call->end_exchange();
 }
 
 }  // namespace rankwise::detail

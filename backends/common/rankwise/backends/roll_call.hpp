@@ -6,6 +6,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "rankwise/backends/store_thread.hpp"
@@ -20,12 +21,25 @@ class RollCall {
  public:
   /// `prefix` is the group's own, and the same on all its ranks.
   RollCall(std::shared_ptr<StoreThread> store, std::string prefix, int rank, int size);
+  RollCall(RollCall&&) = default;
+  RollCall& operator=(RollCall&&) = delete;
+  /// Rank 0 removes the group's keys, but for marks that a roll call may still need. The others
+  /// leave the store alone: rank 0 may serve it and be gone, of which c10d would complain.
+  ~RollCall();
+
+  /// Gives rank 0 more keys to remove.
+  void remove_with_marks(std::vector<std::string> keys) { other_keys_ = std::move(keys); }
 
   /// Leaves the mark of a rank that has come to make the group. It blocks.
   static void mark_arrival(Store& store, const std::string& prefix, int rank);
 
-  void begin_exchange() { ++exchange_; }
-  /// Leaves a mark, once in each exchange, without waiting for the store.
+  void begin_exchange() {
+    ++exchange_;
+    unfinished_ = true;
+  }
+  /// For one that has succeeded.
+  void end_exchange() { unfinished_ = false; }
+  /// Leaves a mark, at most once in each exchange, without waiting for the store.
   void mark_waiting();
 
   /// Marks this rank as failed. Returns the ranks that did not come, which may be none; or nullopt
@@ -39,11 +53,16 @@ class RollCall {
   int size_;
   std::uint64_t exchange_ = 0;
   std::uint64_t last_marked_ = 0;
+  bool unfinished_ = true;
+  std::vector<std::string> other_keys_;
 };
 
 /// A wait that rankwise gave up on, as opposed to an error from c10d.
-struct DeadlinePassed : std::runtime_error {
-  DeadlinePassed() : std::runtime_error("The deadline passed.") {}
+struct GaveUp : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+struct DeadlinePassed : GaveUp {
+  DeadlinePassed() : GaveUp("The deadline passed.") {}
 };
 
 /// The closing sentence of a message, which tells `cause`.
@@ -52,5 +71,8 @@ std::string describe_cause(const std::exception& cause);
 /// Throws the TransportError for a failed exchange. Without a roll call, it can name no rank.
 [[noreturn]] void raise_failure(const std::exception& cause, RollCall* roll_call,
                                 Clock::time_point deadline);
+/// The same, from what find_absent() has returned.
+[[noreturn]] void raise_failure(const std::exception& cause,
+                                const std::optional<std::vector<int>>& absent);
 
 }  // namespace rankwise::detail

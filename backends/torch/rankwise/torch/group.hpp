@@ -21,7 +21,7 @@ namespace rankwise {
 /// The same ranks as `group`, whatever its backend.
 Group from_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
                  const GroupOptions& options = {});
-/// The ranks that meet at `store`.
+/// The ranks that meet at `store`. Sets of ranks that share a store each need a PrefixStore.
 Group from_store(const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
                  const GroupOptions& options = {});
 /// The ranks that torchrun started, or another launcher that sets RANK, WORLD_SIZE, MASTER_ADDR and
@@ -40,7 +40,8 @@ Group borrow_torch(const c10::intrusive_ptr<c10d::Backend>& backend, c10::Device
 
 // These two are for a C++ trainer's own process group, and make no rankwise group.
 
-/// The store of the launcher that from_launcher() uses. Rank 0 serves it if the launcher does not.
+/// The launcher's store, under a prefix for each restart. Rank 0 serves it if the launcher does
+/// not.
 c10::intrusive_ptr<c10d::Store> launcher_store(std::chrono::milliseconds timeout);
 /// Collective. A ProcessGroupGloo, whose own header does not compile in a LibTorch that leaves out
 /// Gloo's. It connects over the interfaces in GLOO_SOCKET_IFNAME, or else over the host name's.

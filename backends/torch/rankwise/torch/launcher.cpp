@@ -12,6 +12,8 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 #include <unistd.h>
 
+#include "rankwise/backends/roll_call.hpp"
+#include "rankwise/backends/side_thread.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/torch/group.hpp"
@@ -79,31 +81,41 @@ c10::intrusive_ptr<c10d::Store> join_store(const std::string& host, std::uint16_
       options.masterListenFd = descriptor;
   }
   try {
-    return c10::make_intrusive<c10d::TCPStore>(host, options);
-  } catch (const c10::Error& error) {
-    throw TransportError(
-        ErrorCode::transport_failed,
-        concat("Cannot reach the launcher's store at ", host, ":", port,
-               ". Check MASTER_ADDR and MASTER_PORT. c10d says: ", error.what_without_backtrace()));
+    // c10d waits for good if the host accepts the connection and is stopped.
+    const auto store = detail::SideThread().ask(
+        detail::Clock::now() + timeout + std::chrono::milliseconds(500),
+        [host, options] { return c10::make_intrusive<c10d::TCPStore>(host, options); });
+    if (!store) throw detail::DeadlinePassed();
+    return *store;
+  } catch (const std::exception& cause) {
+    throw TransportError(ErrorCode::transport_failed,
+                         concat("Cannot reach the launcher's store at ", host, ":", port,
+                                ". Check MASTER_ADDR and MASTER_PORT, and that the process which "
+                                "serves it is running. ",
+                                detail::describe_cause(cause)));
   }
+}
+
+c10::intrusive_ptr<c10d::Store> whole_launcher_store(std::chrono::milliseconds timeout) {
+  const auto rank = required_number<int>("RANK");
+  const auto size = required_number<int>("WORLD_SIZE");
+  const auto port = required_number<std::uint16_t>("MASTER_PORT");
+  detail::check_rank(rank, size);
+  return join_store(std::string(required("MASTER_ADDR")), port, rank, timeout);
 }
 
 }  // namespace
 
 c10::intrusive_ptr<c10d::Store> launcher_store(std::chrono::milliseconds timeout) {
-  const auto rank = required_number<int>("RANK");
-  const auto size = required_number<int>("WORLD_SIZE");
-  const auto port = required_number<std::uint16_t>("MASTER_PORT");
-  detail::check_rank(rank, size);
   // The agent's store outlives a restart, along with the keys of the attempt that failed.
   return c10::make_intrusive<c10d::PrefixStore>(
-      concat("attempt ", variable("TORCHELASTIC_RESTART_COUNT")),
-      join_store(std::string(required("MASTER_ADDR")), port, rank, timeout));
+      concat("attempt ", variable("TORCHELASTIC_RESTART_COUNT")), whole_launcher_store(timeout));
 }
 
 Group from_launcher(const GroupOptions& options) {
   detail::check(options);
-  const auto store = launcher_store(options.timeout);
+  // Each node counts its own restarts, so they may differ. A group needs no such prefix.
+  const auto store = whole_launcher_store(options.timeout);
   return from_store(store, required_number<int>("RANK"), required_number<int>("WORLD_SIZE"),
                     options);
 }

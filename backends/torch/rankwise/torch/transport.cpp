@@ -11,11 +11,13 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroup.hpp>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "rankwise/backends/all_gather.hpp"
 #include "rankwise/backends/rendezvous.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/torch/gloo.hpp"
 #include "rankwise/torch/group.hpp"
 
 namespace rankwise {
@@ -30,12 +32,21 @@ class C10dStore final : public detail::Store {
   explicit C10dStore(const StorePointer& store) : given_(store), connection_(store) {}
 
   void use_own_connection() override { connection_ = given_->clone(); }
+  std::string host() override {
+    StorePointer store = given_;
+    while (auto* const prefixed = dynamic_cast<c10d::PrefixStore*>(store.get()))
+      store = prefixed->getUnderlyingStore();
+    const auto* const client = dynamic_cast<const c10d::TCPStore*>(store.get());
+    return client != nullptr ? client->getHost() : "";
+  }
   void set(const std::string& key, const std::string& value) override {
     connection_->set(key, value);
   }
-  std::int64_t add(const std::string& key, std::int64_t amount) override {
-    return connection_->add(key, amount);
+  std::string compare_set(const std::string& key, const std::string& expected,
+                          const std::string& desired) override {
+    return connection_->compareSet(key, expected, desired);
   }
+  void remove(const std::string& key) override { connection_->deleteKey(key); }
   bool has_all(const std::vector<std::string>& keys) override { return connection_->check(keys); }
   std::vector<std::string> get(const std::vector<std::string>& keys) override {
     std::vector<std::string> values;
@@ -108,14 +119,25 @@ class C10dTransport final : public Transport, private detail::AllGather {
   int size_;
   c10::intrusive_ptr<c10d::Backend> backend_;
   c10::Device device_;
-  std::optional<RollCall> roll_call_;
   std::span<const std::byte> mine_;
   c10::intrusive_ptr<c10d::Work> work_;
   // Tensors own the memory, since work that timed out may still touch it.
   at::Tensor my_memory_;
   at::Tensor memory_;
   at::Tensor reply_;
+  // Last, so that its keys are gone before the closed connections set off a roll call.
+  std::optional<RollCall> roll_call_;
 };
+
+std::string greet(c10d::Backend& gloo, const detail::GlooOrder& order) {
+  const std::int64_t size = std::ssize(order.greeting);
+  std::vector<at::Tensor> inputs{at::empty({size}, at::kByte)};
+  std::memcpy(inputs.front().mutable_data_ptr(), order.greeting.data(), order.greeting.size());
+  const at::Tensor all = at::empty({gloo.getSize(), size}, at::kByte);
+  std::vector<std::vector<at::Tensor>> outputs{all.unbind()};
+  gloo.allgather(outputs, inputs, {.timeout = order.timeout})->wait();
+  return {static_cast<const char*>(all.const_data_ptr()), all.nbytes()};
+}
 
 template <class T>
 void require_given(const c10::intrusive_ptr<T>& pointer, std::string_view what) {
@@ -142,32 +164,34 @@ Group from_store(const StorePointer& store, int rank, int size, const GroupOptio
   require_given(store, "store");
   detail::check_rank(rank, size);
   detail::check(options);
-  c10::intrusive_ptr<c10d::Backend> gloo;
-  const auto connect = [&](const std::string& prefix) {
-    const auto ours = c10::make_intrusive<c10d::PrefixStore>(prefix, store);
-    gloo = connect_gloo(ours, rank, size, options.timeout);
+  const auto gloo = std::make_shared<c10::intrusive_ptr<c10d::Backend>>();
+  const auto connect = [gloo, store, rank, size](const detail::GlooOrder& order) {
+    const auto ours = c10::make_intrusive<c10d::PrefixStore>(order.prefix, store);
+    *gloo = detail::connect_gloo_at(order.address, ours, rank, size, order.timeout);
+    return greet(**gloo, order);
   };
-  RollCall roll_call =
-      detail::join_group(std::make_unique<C10dStore>(store), rank, size, options.timeout, connect);
-  return Group(std::make_unique<C10dTransport>(std::move(gloo), at::kCPU, std::move(roll_call)),
+  RollCall roll_call = detail::join_group(std::make_unique<C10dStore>(store), {rank, size},
+                                          options.timeout, connect);
+  return Group(std::make_unique<C10dTransport>(std::move(*gloo), at::kCPU, std::move(roll_call)),
                options);
 }
 
 Group from_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group, const GroupOptions& options) {
   require_given(group, "process group");
   require_given(group->getStore(), "process group's store");
+  // In the versions of LibTorch that this builds with, each group's store has its own prefix.
   return from_store(group->getStore(), group->getRank(), group->getSize(), options);
 }
 
 Group borrow_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group,
                    const GroupOptions& options) {
   require_given(group, "process group");
-  detail::check(options);  // Before the store counts this group.
+  detail::check(options);
   const c10::Device device = exchange_device(*group);
   std::optional<RollCall> roll_call;
   if (const StorePointer store = group->getStore()) {
-    roll_call = detail::join_borrowed_group(std::make_unique<C10dStore>(store), group->getRank(),
-                                            group->getSize(), options.timeout);
+    roll_call.emplace(detail::join_borrowed_group(
+        std::make_unique<C10dStore>(store), {group->getRank(), group->getSize()}, options.timeout));
   }
   return Group(std::make_unique<C10dTransport>(group->getBackend(device.type()), device,
                                                std::move(roll_call)),
