@@ -9,10 +9,14 @@ namespace rankwise::python {
 namespace {
 
 void raise_as(const char* type, const Error& error) {
-  const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
-  const nb::object raised = nb::module_::import_("rankwise._errors")
-                                .attr(type)(to_string(error.code()), message, error.ranks());
-  PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  try {
+    const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+    const nb::object raised = nb::module_::import_("rankwise._errors")
+                                  .attr(type)(to_string(error.code()), message, error.ranks());
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  } catch (nb::python_error& interruption) {
+    interruption.restore();  // Making the error runs Python, and so any pending signal handler.
+  }
 }
 
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {

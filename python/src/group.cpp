@@ -4,6 +4,7 @@
 #include "rankwise/protocol/channel.hpp"
 #include "rankwise/sim/threads.hpp"
 
+#include "interruption.hpp"
 #include "values.hpp"
 
 namespace rankwise::python {
@@ -56,7 +57,7 @@ class PyTransport final : public Transport {
       const Buffer buffer(*reply_, PyBUF_SIMPLE);
       return {static_cast<const std::byte*>(buffer->buf), static_cast<std::size_t>(buffer->len)};
     } catch (nb::python_error& error) {
-      if (!error.matches(PyExc_Exception)) throw Interrupt{std::move(error)};
+      if (is_interruption(error)) throw Interrupt{std::move(error)};
       std::rethrow_exception(to_exception(error.value()));
     }
   }
