@@ -1,25 +1,32 @@
-"""One of three real Gloo processes is killed, stopped or throws, just before a rankwise call."""
+"""Real Gloo processes are killed, stopped or throw, while making a group or just before a call."""
 
 import json
 import os
+import re
+import signal
 import socket
 import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 
+import loopback_torchrun
 from loopback_torchrun import LOOPBACK, serve_store
 
 DEADLINE = 3
 
 
-def survivors_of(fault, victim, *, late=0, rank_0_serves=False):
-    """What each rank that ends by itself has seen."""
-    if rank_0_serves:
-        with socket.create_server((LOOPBACK, 0)) as probe:
-            port = probe.getsockname()[1]
-    else:
-        store = serve_store()
-        port = store.port
+def free_port():
+    with socket.create_server((LOOPBACK, 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def started(ranks, port, *arguments, rank_0_serves=False):
+    """Some ranks of three."""
     environment = os.environ | {
         "MASTER_ADDR": LOOPBACK,
         "MASTER_PORT": str(port),
@@ -29,28 +36,38 @@ def survivors_of(fault, victim, *, late=0, rank_0_serves=False):
         # c10d looks up the name of each address, and a lost answer would outlast the deadline.
         "RES_OPTIONS": "timeout:1 attempts:1",
     }
-    command = [
-        os.environ["RANKWISE_FAULTY_RANK"],
-        fault,
-        *map(str, (victim, DEADLINE * 1000, late * 1000)),
-    ]
-    ranks = [
+    command = [os.environ["RANKWISE_FAULTY_RANK"], *map(str, arguments)]
+    processes = [
         subprocess.Popen(command, stdout=subprocess.PIPE, env=environment | {"RANK": str(rank)})
-        for rank in range(3)
+        for rank in ranks
     ]
     try:
-        seen = {}
-        for rank, process in enumerate(ranks):
-            if rank != victim or fault == "exception":
-                seen[rank] = json.loads(process.communicate(timeout=30)[0])
-                assert process.returncode == 0
-                assert seen[rank]["seconds"] < DEADLINE + 1
-                assert seen[rank]["local"] == 10 + rank
-        return seen
+        yield processes
     finally:
-        for process in ranks:
+        for process in processes:
             process.kill()
             process.wait()
+
+
+def seen_by(process):
+    output = process.communicate(timeout=60)[0]
+    assert process.returncode == 0
+    return json.loads(output)
+
+
+def survivors_of(fault, victim, *, late=0, rank_0_serves=False):
+    """What each rank that ends by itself has seen."""
+    store = None if rank_0_serves else serve_store()
+    port = free_port() if rank_0_serves else store.port
+    arguments = fault, victim, DEADLINE * 1000, late * 1000
+    seen = {}
+    with started(range(3), port, *arguments, rank_0_serves=rank_0_serves) as ranks:
+        for rank, process in enumerate(ranks):
+            if rank != victim or fault == "exception":
+                seen[rank] = seen_by(process)
+                assert seen[rank]["seconds"] < DEADLINE + 1
+                assert seen[rank]["local"] == 10 + rank
+    return seen
 
 
 def check_named(seen, victim):
@@ -59,6 +76,7 @@ def check_named(seen, victim):
         assert (survivor["code"], survivor["ranks"]) == ("rank_absent", [victim])
         assert f"rank {victim} " in survivor["message"]
         assert survivor["afterwards"] == "closed"
+        assert survivor["regrouped"] == 10 + 11 + 12 - (10 + victim)
 
 
 @pytest.mark.parametrize("victim", [0, 1, 2])
@@ -87,3 +105,53 @@ def test_losing_the_store_too_is_still_an_error_in_time(fault):
     for survivor in survivors_of(fault, 0, rank_0_serves=True).values():
         assert (survivor["code"], survivor["ranks"]) == ("transport_failed", [])
         assert "unknown" in survivor["message"]
+
+
+def test_lone_attempts_do_not_spoil_the_next_and_no_key_is_left():
+    store = serve_store()
+    keys = store.num_keys()
+    with started(range(3), store.port, "retry") as ranks:
+        seen = [seen_by(process) for process in ranks]
+    assert seen == [{"lone": lone, "sum": 33} for lone in ([1, 2], [0], None)]
+    assert store.num_keys() == keys
+
+
+def test_the_attempt_after_two_crashes_under_torchrun_works():
+    launcher = [sys.executable, Path(loopback_torchrun.__file__), "2", "--max-restarts=2"]
+    command = [*launcher, os.environ["RANKWISE_FAULTY_RANK"], "restart"]
+    lines = subprocess.check_output(command, timeout=200).splitlines()
+    assert [json.loads(line) for line in lines] == [{"attempt": 2, "sum": 21}] * 2
+
+
+def test_a_write_to_a_dead_peer_cannot_end_a_survivor():
+    """Whether Gloo makes one is a race, so this looks at the masks of its threads."""
+    store = serve_store()
+    with started(range(3), store.port, "steps", 25_000) as ranks:
+        assert b"running\n" in ranks[0].stdout
+        masks = []
+        for thread in Path(f"/proc/{ranks[0].pid}/task").iterdir():
+            with suppress(OSError):  # It has ended.
+                status = (thread / "status").read_text()
+                masks += re.findall(r"(?s)^Name:\t\w*gloo.*SigBlk:\t(\w+)", status)
+    assert masks
+    assert all(int(mask, 16) >> (signal.SIGPIPE - 1) & 1 for mask in masks)
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def test_a_launcher_whose_store_is_stopped_is_an_error_in_time():
+    port = free_port()
+    with started([0], port, "join", 60_000, rank_0_serves=True) as [host]:
+        while not listens(port):
+            assert host.poll() is None
+            time.sleep(0.05)
+        host.send_signal(signal.SIGSTOP)
+        os.waitpid(host.pid, os.WUNTRACED)
+        with started([1], port, "join", 2000, rank_0_serves=True) as [rank]:
+            seen = seen_by(rank)
+    assert seen["code"] == "transport_failed"
+    assert "Cannot reach the launcher's store" in seen["message"]
+    assert seen["seconds"] < 2 + 1
