@@ -49,6 +49,12 @@ if(RANKWISE_PYTHON)
   target_link_libraries(mixed_rank PRIVATE rankwise::torch)
   rankwise_pytest(mixed_group torch
     RANKWISE_MIXED_RANK=$<TARGET_FILE:mixed_rank> PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+
+  # It needs network namespaces. Where it cannot make them, CTest lists it as not run, and the
+  # reason is in this file.
+  rankwise_pytest(hosts hosts RANKWISE_LEFT_OUT=${PROJECT_BINARY_DIR}/left_out.txt
+    RANKWISE_FAULTY_RANK=$<TARGET_FILE:faulty_rank> PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  set_tests_properties(hosts PROPERTIES SKIP_REGULAR_EXPRESSION "[0-9]+ skipped in ")
 endif()
 
 if(NOT RANKWISE_EXAMPLES)
