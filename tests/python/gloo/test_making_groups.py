@@ -107,6 +107,7 @@ def surviving(victim):
     metrics.sum("x", 10 + group.rank)
     dist.barrier()
     if group.rank == victim:
+        time.sleep(0.3)  # The others must be out of the barrier.
         os.kill(os.getpid(), signal.SIGKILL)
     absent = failure_of(metrics.sync).ranks
     survivors = [rank for rank in range(group.size) if rank not in absent]
