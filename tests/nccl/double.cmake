@@ -15,5 +15,3 @@ rankwise_test_program(nccl_double_tests
   LIBRARIES nccl_suites rankwise_nccl_objects
   SUITES nccl_double_checks nccl nccl_faults nccl_on_double conformance_nccl)
 rankwise_conformance_column(conformance_nccl)
-set_tests_properties(nccl_faults nccl_on_double PROPERTIES
-  ENVIRONMENT LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_LIST_DIR}/leaks_after_a_fault.txt)

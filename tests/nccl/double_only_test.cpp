@@ -37,6 +37,42 @@ BOOST_AUTO_TEST_CASE(the_result_of_a_collective_that_failed_is_never_read) {
   });
 }
 
+// The group's deadline is ten minutes, and that of `world` is one.
+BOOST_AUTO_TEST_CASE(an_abort_that_waits_for_another_rank_does_not_hold_up_the_error) {
+  on_ranks(2, [](const Group& world) {
+    Trainer trainer(world, /*blocking=*/false);
+    const OnFailure choice = world.rank() == 0 ? OnFailure::abort : OnFailure::leave;
+    const Group group = borrow_nccl(trainer.communicator, trainer.stream, choice);
+    if (choice == OnFailure::abort) {
+      trainer.communicator = nullptr;
+      nccl_double::fail_next_collective();
+    }
+    expect_error<TransportError>([&] { group.all(true); }, ErrorCode::transport_failed,
+                                 "remote error");
+    world.all(true);
+  });
+}
+
+BOOST_AUTO_TEST_CASE(a_split_that_fails_leaves_no_communicator) {
+  for (const bool blocking : {true, false}) {
+    nccl_double::fail_next_split();
+    on_ranks(2, [blocking](const Group& world) {
+      const Trainer trainer(world, blocking);
+      expect_error<TransportError>([&] { from_nccl(trainer.communicator, trainer.stream); },
+                                   ErrorCode::transport_failed, "ncclCommSplit says");
+    });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_private_communicator_is_small) {
+  on_ranks(1, [](const Group& world) {
+    const Trainer trainer(world, /*blocking=*/true);
+    expect(nccl_double::counts().channels == 32);
+    from_nccl(trainer.communicator, trainer.stream);
+    expect(nccl_double::counts().channels == 2);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(it_works_where_the_environment_makes_every_communicator_block) {
   nccl_double::override_blocking(true);
   on_ranks(3, [](const Group& world) {

@@ -198,6 +198,17 @@ BOOST_AUTO_TEST_CASE(making_a_communicator_has_a_deadline) {
   });
 }
 
+BOOST_AUTO_TEST_CASE(dropping_a_group_before_the_others_do_does_not_hang) {
+  on_ranks(2, [](const Group& world) {
+    const Stream stream;
+    std::optional group(own_group(world, stream));
+    expect(group->all(true));
+    world.all(true);
+    if (world.rank() == 0) group.reset();
+    world.all(true);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_stuck_stream_is_told_apart_from_an_absent_rank) {
   on_ranks(2, [](const Group& world) {
     const Stream stream;

@@ -4,7 +4,7 @@
 #include <boost/test/unit_test.hpp>
 
 #include "nccl/double/controls.hpp"
-#include "nccl/ranks.hpp"
+#include "nccl/trainer.hpp"
 #include "own_backend/thread_transport.hpp"
 
 namespace rankwise::test {
@@ -30,8 +30,10 @@ void on_ranks(int count, const std::function<void(const Group& world)>& program)
       BOOST_ERROR("rank " << &outcome - ranks.data() << ": " << error.what());
     }
   }
+  // An abort or a destroy that had to wait for another rank ends on rankwise's thread.
+  BOOST_CHECK_NO_THROW(
+      wait_until([&] { return nccl_double::counts().communicators == communicators_before; }));
   for (const std::string& misuse : nccl_double::take_misuses()) BOOST_ERROR(misuse);
-  BOOST_TEST(nccl_double::counts().communicators == communicators_before);
 }
 
 }  // namespace rankwise::test

@@ -91,11 +91,12 @@ class DeviceFloats {
 };
 
 struct Trainer {
-  Trainer(const Group& world, bool blocking) {
+  Trainer(const Group& world, bool blocking)
+      : Trainer(share_nccl_id(world), world.rank(), world.size(), blocking) {}
+  Trainer(const ncclUniqueId& id, int rank, int size, bool blocking) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = blocking ? 1 : 0;
-    ncclCommInitRankConfig(&communicator, world.size(), share_nccl_id(world), world.rank(),
-                           &config);
+    ncclCommInitRankConfig(&communicator, size, id, rank, &config);
     expect(settled_state(communicator) == ncclSuccess);
   }
   Trainer(const Trainer&) = delete;

@@ -17,6 +17,10 @@ namespace rankwise {
 //
 // What is said of aborting holds for non-blocking communicators. After a failure on a blocking one,
 // a thread may still be inside NCCL: end the process.
+//
+// Drop a group at the same point on every rank. NCCL may not free a communicator until the other
+// ranks of its node have ended theirs. rankwise waits two seconds, and then leaves that to a
+// thread.
 
 /// Collective. The ranks of `communicator`, over a split of it that is rankwise's alone. If a rank
 /// does not come, the split is left pending on `communicator`, which its owner must then abort.

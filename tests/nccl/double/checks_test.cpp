@@ -1,6 +1,7 @@
 // Each of the double's checks can fire. One thread plays both ranks, with calls that do not block.
 #include <array>
 #include <future>
+#include <thread>
 
 #include <boost/test/unit_test.hpp>
 #include <unistd.h>
@@ -40,6 +41,12 @@ ncclUniqueId new_id() {
   return id;
 }
 
+// Each abort waits for the other.
+void abort_both(ncclComm_t first, ncclComm_t second) {
+  const std::jthread other(ncclCommAbort, second);
+  ncclCommAbort(first);
+}
+
 struct TwoRanks {
   ncclUniqueId id = new_id();
   Rank first = start(id, 0, 2);
@@ -48,8 +55,7 @@ struct TwoRanks {
 
   TwoRanks() { settle(); }
   ~TwoRanks() {
-    ncclCommAbort(first.comm);
-    ncclCommAbort(second.comm);
+    abort_both(first.comm, second.comm);
     cudaStreamSynchronize(first.stream);
     nccl_double::take_misuses();
   }
@@ -226,9 +232,32 @@ BOOST_AUTO_TEST_CASE(sharing_a_gpu_and_aborting_under_a_thread_that_is_inside) {
   ncclComm_t same_gpu = nullptr;
   BOOST_TEST(ncclCommInitRank(&same_gpu, 2, other, 1) == ncclInvalidUsage);
   check_noted("share a number or a GPU");
-  ncclCommAbort(start(other, 1, 2).comm);
+  const Rank late = start(other, 1, 2);
   BOOST_TEST(inside.get() == ncclSuccess);
-  ncclCommAbort(blocked);
+  abort_both(blocked, late.comm);
+}
+
+BOOST_AUTO_TEST_CASE(a_finalize_is_local_and_a_destroy_or_an_abort_waits_for_the_other_rank) {
+  for (const auto end : {ncclCommDestroy, ncclCommAbort}) {
+    const TwoRanks ranks;
+    ncclCommFinalize(ranks.first.comm);
+    BOOST_TEST(settled_state(ranks.first.comm) == ncclSuccess);
+    const auto ending = std::async(std::launch::async, end, ranks.first.comm);
+    wait_until([&] {
+      ncclResult_t state = ncclSuccess;
+      return ncclCommGetAsyncError(ranks.first.comm, &state) != ncclSuccess;
+    });
+    check_noted("two threads");
+    ncclCommFinalize(ranks.second.comm);
+    settled_state(ranks.second.comm);
+    ending.wait();
+  }
+}
+
+BOOST_AUTO_TEST_CASE(ending_the_thread_that_made_a_call) {
+  std::thread([this] { first.all_gather(); }).join();
+  abort_both(first.comm, second.comm);
+  check_noted("a thread that has ended");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -22,6 +22,8 @@ struct Counts {
   int communicators = 0;
   /// Calls so far, of cudaMalloc and cudaMallocHost.
   int allocations = 0;
+  /// The channels that the newest communicator may have.
+  int channels = 0;
 };
 Counts counts();
 
@@ -29,5 +31,7 @@ Counts counts();
 void override_blocking(std::optional<bool> blocking);
 /// The next collective to run fails on all its ranks: its work ends, with garbage for a result.
 void fail_next_collective();
+/// The next split fails on all its ranks. Each still gets a handle, which it must abort.
+void fail_next_split();
 
 }  // namespace nccl_double

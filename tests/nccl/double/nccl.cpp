@@ -1,4 +1,6 @@
-// The double's part of NCCL. Like NCCL, it waits for an absent rank for ever.
+// The double's part of NCCL. Like NCCL, it waits for an absent rank for ever. Where versions or
+// machines differ, it is the least forgiving: all ranks share a node and a connection, and a call
+// is kept in its caller's thread-local storage.
 #include <algorithm>
 #include <cstring>
 #include <set>
@@ -37,13 +39,16 @@ struct Clique {
   std::map<int, ncclComm_t> members;
   std::map<int, Collective> collectives;
   std::map<int, Clique*> children;
-  int finalizing = 0;
+  // The ranks that have finalized or aborted it, and so no longer keep the others from freeing it.
+  std::set<int> disconnected;
+  bool fails = false;
 };
 
 // The machine's lock guards these.
 std::map<int, Clique> cliques;
 std::optional<bool> blocking_override;
 bool next_collective_fails = false;
+bool next_split_fails = false;
 
 }  // namespace
 
@@ -59,13 +64,17 @@ struct ncclComm {
   bool thread_inside = false;
   bool finalized = false;
   bool ended = false;
+  // The life of the thread whose call did not block, until a later call finds that it succeeded.
+  std::optional<std::weak_ptr<int>> caller{};
 };
 
 namespace {
 
 Clique& new_clique() { return cliques[static_cast<int>(cliques.size())]; }
 
-ncclComm_t join(Machine& machine, Clique& clique, int rank, int size, bool blocking) {
+ncclComm_t join(Machine& machine, Clique& clique, int rank, int size, const ncclConfig_t* config) {
+  const bool blocking = config == nullptr || config->blocking != 0;
+  machine.counts.channels = config != nullptr && config->maxCTAs > 0 ? config->maxCTAs : 32;
   // They are never freed, and this tells LeakSanitizer that they are not lost either.
   static auto* const all = new std::list<ncclComm>;
   ++machine.counts.communicators;
@@ -80,12 +89,27 @@ bool may_touch(Machine& machine, ncclComm_t comm) {
          machine.require(!comm->thread_inside, "two threads are inside NCCL on one communicator");
 }
 
+void let_go_of_caller(Machine& machine, ncclComm_t comm) {
+  const auto caller = std::exchange(comm->caller, std::nullopt);
+  machine.require(!caller || !caller->expired(),
+                  "a communicator refers to a call of a thread that has ended");
+}
+
 bool may_use(Machine& machine, ncclComm_t comm) {
-  return may_touch(machine, comm) &&
-         machine.require(comm->state != ncclInProgress,
-                         "a communicator is used while it is ncclInProgress") &&
-         machine.require(comm->state == ncclSuccess,
-                         "a communicator that has failed is used, and not aborted");
+  if (!may_touch(machine, comm) ||
+      !machine.require(comm->state != ncclInProgress,
+                       "a communicator is used while it is ncclInProgress") ||
+      !machine.require(comm->state == ncclSuccess,
+                       "a communicator that has failed is used, and not aborted"))
+    return false;
+  let_go_of_caller(machine, comm);
+  return true;
+}
+
+void block_inside(Machine& machine, ncclComm_t comm, const std::function<bool()>& done) {
+  comm->thread_inside = true;
+  machine.block_until(done);
+  comm->thread_inside = false;
 }
 
 bool has_work(Machine& machine, ncclComm_t comm) {
@@ -97,11 +121,11 @@ bool has_work(Machine& machine, ncclComm_t comm) {
 // The rest of a call: on the calling thread if the communicator blocks, and else in the background.
 ncclResult_t finish_call(Machine& machine, ncclComm_t comm, const Work& rest) {
   if (comm->blocking) {
-    comm->thread_inside = true;
-    machine.block_until(rest.attempt);
-    comm->thread_inside = false;
-    return comm->state;
+    block_inside(machine, comm, rest.attempt);
+    return std::exchange(comm->state, ncclSuccess);
   }
+  thread_local const auto life = std::make_shared<int>();
+  comm->caller = life;
   comm->state = ncclInProgress;
   const auto attempt = [comm, rest] {
     if (!rest.attempt()) return false;
@@ -204,7 +228,13 @@ ncclResult_t read(ncclComm_t comm, int ncclComm::* field, int* value) {
   return ncclSuccess;
 }
 
+// Freeing joins a thread that serves the other ranks until they have disconnected.
 void end(Machine& machine, ncclComm_t comm) {
+  Clique& clique = *comm->clique;
+  clique.disconnected.insert(comm->rank);
+  const bool connected = std::ssize(clique.members) == comm->size && !clique.fails;
+  block_inside(machine, comm,
+               [&] { return !connected || std::ssize(clique.disconnected) == comm->size; });
   comm->ended = true;
   --machine.counts.communicators;
 }
@@ -219,6 +249,11 @@ void nccl_double::override_blocking(std::optional<bool> blocking) {
 void nccl_double::fail_next_collective() {
   const Call machine;
   next_collective_fails = true;
+}
+
+void nccl_double::fail_next_split() {
+  const Call machine;
+  next_split_fails = true;
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): as in cuda.cpp
@@ -250,7 +285,7 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* made, int size, ncclUniqueId id,
   if (!machine->require(std::ranges::none_of(clique.members, clashes),
                         "ranks share a number or a GPU, or differ in the size"))
     return ncclInvalidUsage;
-  *made = join(*machine, clique, rank, size, config == nullptr || config->blocking != 0);
+  *made = join(*machine, clique, rank, size, config);
   return finish_call(*machine, *made,
                      {[&clique, size] { return std::ssize(clique.members) == size; }});
 }
@@ -264,22 +299,25 @@ ncclResult_t ncclCommSplit(ncclComm_t parent, int color, int key, ncclComm_t* ma
                            ncclConfig_t* config) {
   const Call machine;
   if (!may_use(*machine, parent) ||
-      !machine->require(color == 0 && key == parent->rank, "the double only splits off copies") ||
-      !machine->require(!has_work(*machine, parent), "a communicator is split while it has work"))
+      !machine->require(!has_work(*machine, parent), "a communicator is split while it has work") ||
+      !machine->require(color == 0 && key == parent->rank && config != nullptr,
+                        "the double only splits off copies, with a config"))
     return ncclInvalidArgument;
   Clique*& clique = parent->clique->children[parent->splits++];
   if (clique == nullptr) clique = &new_clique();
-  ncclComm_t child = join(*machine, *clique, parent->rank, parent->size,
-                          config == nullptr ? parent->blocking : config->blocking != 0);
+  clique->fails |= std::exchange(next_split_fails, false);
+  ncclComm_t child = join(*machine, *clique, parent->rank, parent->size, config);
   --machine->counts.communicators;  // Until it is handed over, an abort of the parent ends it.
   *made = nullptr;
   const auto hand_over = [=, &counts = machine->counts] {
     if (std::ssize(child->clique->members) < child->size) return false;
     ++counts.communicators;
     *made = child;
+    if (child->clique->fails) parent->state = child->state = ncclRemoteError;
     return true;
   };
-  return finish_call(*machine, parent, {hand_over});
+  const ncclResult_t result = finish_call(*machine, parent, {hand_over});
+  return result == ncclInProgress ? ncclSuccess : result;  // Only the parent's state tells.
 }
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
@@ -318,9 +356,10 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) {
   if (!may_use(*machine, comm) ||
       !machine->require(!std::exchange(comm->finalized, true), "a communicator is finalized twice"))
     return ncclInvalidArgument;
-  ++comm->clique->finalizing;
   const auto drained = [comm, &state = *machine] {
-    return comm->clique->finalizing == comm->size && !has_work(state, comm);
+    if (has_work(state, comm)) return false;
+    comm->clique->disconnected.insert(comm->rank);
+    return true;
   };
   return finish_call(*machine, comm, {drained});
 }
@@ -328,7 +367,8 @@ ncclResult_t ncclCommFinalize(ncclComm_t comm) {
 ncclResult_t ncclCommDestroy(ncclComm_t comm) {
   const Call machine;
   if (!may_use(*machine, comm) ||
-      !machine->require(comm->finalized, "ncclCommDestroy can hang without ncclCommFinalize first"))
+      !machine->require(comm->finalized,
+                        "a destroy without ncclCommFinalize waits for work with no deadline"))
     return ncclInvalidArgument;
   end(*machine, comm);
   return ncclSuccess;
@@ -337,6 +377,7 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm) {
 ncclResult_t ncclCommAbort(ncclComm_t comm) {
   const Call machine;
   if (!may_touch(*machine, comm)) return ncclInvalidArgument;
+  let_go_of_caller(*machine, comm);
   const auto is_its_own = [comm](const Work& work) { return work.communicator == comm; };
   machine->background.remove_if(is_its_own);
   for (auto& [number, collective] : comm->clique->collectives) collective.running.erase(comm->rank);

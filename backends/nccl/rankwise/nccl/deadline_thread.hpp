@@ -13,10 +13,24 @@
 namespace rankwise::detail {
 
 /// A thread for calls that may block on the host without a timeout of their own: those on a
-/// blocking communicator, and allocations behind a stuck kernel. Its caller can give up on them.
+/// blocking communicator, a communicator's end, and allocations behind a stuck kernel. Its caller
+/// can give up on them.
 class DeadlineThread {
  public:
-  DeadlineThread() : thread_([inbox = inbox_] { serve(*inbox); }) {}
+  /// `last` runs after all other jobs, once this object is being destroyed, which waits for it as
+  /// long as `patience`. If it returns false, the thread stays for good, with all that `last` owns.
+  DeadlineThread(std::function<bool()> last, Clock::duration patience) : patience_(patience) {
+    std::promise<bool> ends;
+    ends_ = ends.get_future();
+    thread_ =
+        std::thread([inbox = inbox_, last = std::move(last), ends = std::move(ends)]() mutable {
+          serve(*inbox);
+          const bool may_end = last();
+          ends.set_value(may_end);
+          if (may_end) return;
+          while (true) std::this_thread::sleep_for(std::chrono::hours(24));
+        });
+  }
   DeadlineThread(const DeadlineThread&) = delete;
   DeadlineThread& operator=(const DeadlineThread&) = delete;
   ~DeadlineThread() {
@@ -25,15 +39,15 @@ class DeadlineThread {
       inbox_->closing = true;
       inbox_->changed.notify_one();
     }
-    if (stuck_) {
-      thread_.detach();
-    } else {
+    if (!stuck_ && ends_.wait_for(patience_) == std::future_status::ready && ends_.get()) {
       thread_.join();
+    } else {
+      thread_.detach();
     }
   }
 
   /// Returns whether the job ended in time, and throws what it threw. A job that did not may go on,
-  /// so it must own all that it uses; no other job runs after it.
+  /// so it must own all that it uses; only the last job runs after it.
   bool run(Clock::time_point deadline, std::function<void()> job) {
     if (stuck_) return false;
     std::packaged_task<void()> task(std::move(job));
@@ -68,6 +82,8 @@ class DeadlineThread {
   }
 
   std::shared_ptr<Inbox> inbox_ = std::make_shared<Inbox>();
+  Clock::duration patience_;
+  std::future<bool> ends_;
   bool stuck_ = false;
   std::thread thread_;
 };

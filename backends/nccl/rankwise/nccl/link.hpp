@@ -13,8 +13,8 @@ namespace rankwise::detail {
 /// A communicator, with the stream and the staging memory that exchanges on it use. NCCL has no
 /// timeouts, so each wait here polls against a deadline, and nothing ever synchronises a stream.
 ///
-/// One thread at a time uses it. Only close() frees anything, so a link that is never closed
-/// leaves all in place for the work that may still refer to it.
+/// One thread makes all its calls to NCCL. Before 2.27, NCCL keeps a call in its caller's
+/// thread-local storage, and the communicator points there until the call has been seen to succeed.
 class Link {
  public:
   /// First this, and then one of the three ways to get a communicator.
@@ -32,9 +32,13 @@ class Link {
   /// The result lasts until the next exchange.
   ByteSpan all_gather(ByteSpan mine, Clock::time_point deadline);
 
+  // NCCL frees a communicator only once the connected ranks of its node have ended theirs, so these
+  // two can block for as long as one of those lives.
+
   /// After a failure: aborts the communicator if that is rankwise's to do.
   void give_up() noexcept;
-  void close(Clock::time_point deadline) noexcept;
+  /// Returns false if NCCL may still refer to this link or to its thread. Both must then stay.
+  bool close(Clock::time_point deadline) noexcept;
 
   /// For another thread: the caller has stopped waiting, so the communicator is to be left alone.
   void disown() { disowned_ = true; }
@@ -44,17 +48,14 @@ class Link {
   void await_trainer(Clock::time_point deadline) const;
   void require_wanted() const;
 
-  // What NCCL's own threads may use after a call was given up on.
-  struct Operands {
-    ncclComm_t communicator = nullptr;
-    cudaStream_t stream = nullptr;
-    std::optional<Staging> staging;
-  };
-
-  Operands* operands_ = new Operands;
+  ncclComm_t communicator_ = nullptr;
+  cudaStream_t stream_ = nullptr;
+  std::optional<Staging> staging_;
   bool owned_ = true;
   bool may_abort_ = true;
-  // A split or an all-gather has begun, and has neither ended nor been aborted.
+  // A split has begun, and has not succeeded. Only the parent's owner can abort it.
+  bool splitting_ = false;
+  // An all-gather has begun, and has neither ended nor been aborted.
   bool pending_ = false;
   std::atomic<bool> disowned_ = false;
   int rank_ = 0;

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 #include <functional>
 #include <memory>
@@ -26,10 +27,6 @@ class NcclTransport final : public Transport {
   using Job = std::function<void(Link&, Clock::time_point deadline)>;
 
   explicit NcclTransport(cudaStream_t trainer_stream) : trainer_stream_(trainer_stream) {}
-  ~NcclTransport() override {
-    const Clock::time_point deadline = Clock::now() + time_to_close;
-    thread_.run(deadline + grace, [shared = shared_, deadline] { shared->link.close(deadline); });
-  }
 
   void connect(std::chrono::milliseconds timeout, const Job& job) {
     run(timeout, [device = detail::current_device()](Link& link, Clock::time_point /*deadline*/) {
@@ -66,8 +63,9 @@ class NcclTransport final : public Transport {
       const auto bound = [shared = shared_, job, deadline] { job(shared->link, deadline); };
       if (thread_.run(deadline + grace, bound)) return;
     } catch (...) {
-      // A slow abort goes on by itself, and does not replace the cause.
-      thread_.run(deadline + grace, [shared = shared_] { shared->link.give_up(); });
+      // An abort that waits for other ranks goes on by itself, and does not hold up the error.
+      thread_.run(std::min(deadline, Clock::now()) + grace,
+                  [shared = shared_] { shared->link.give_up(); });
       throw;
     }
     shared_->link.disown();
@@ -79,7 +77,9 @@ class NcclTransport final : public Transport {
 
   cudaStream_t trainer_stream_;
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
-  detail::DeadlineThread thread_;
+  detail::DeadlineThread thread_{
+      [shared = shared_] { return shared->link.close(Clock::now() + time_to_close); },
+      time_to_close};
 };
 
 Group connect(cudaStream_t stream, const GroupOptions& options, const NcclTransport::Job& job) {
