@@ -113,6 +113,28 @@ BOOST_AUTO_TEST_CASE(a_view_that_was_dropped_early_does_not_write_into_a_later_o
   });
 }
 
+BOOST_AUTO_TEST_CASE(a_capture_is_refused_and_spoils_neither_the_graph_nor_the_records) {
+  on_ranks(1, [](const Group& world) {
+    const Stream stream;
+    const DeviceFloats values({1, 2});
+    const ncclUniqueId id = share_nccl_id(world);
+    const Group group = own_group(world, stream);
+    Metrics metrics(world);
+    values.view(stream);  // It leaves staging memory in the pool, with an event to query.
+    metrics.sum("x", values.view(stream));
+    while_capturing(stream, [&] {
+      const std::string_view fix = "after each replay";
+      expect_error<InputError>([&] { values.view(stream); }, ErrorCode::invalid_argument, fix);
+      expect_error<InputError>([&] { from_nccl_id(id, 0, 1, stream); }, ErrorCode::invalid_argument,
+                               fix);
+      expect_error<TransportError>([&] { group.all(true); }, ErrorCode::transport_failed, fix);
+      metrics.sum("x", 10.0F);  // It asks whether the first values have arrived.
+    });
+    metrics.sum("x", values.view(stream));
+    expect(metrics.sync()["x"] == 16.0);
+  });
+}
+
 BOOST_AUTO_TEST_CASE(bad_arguments_are_refused_with_the_fix) {
   on_ranks(1, [](const Group& world) {
     const auto refuses = [](const auto& action, std::string_view words) {

@@ -60,6 +60,14 @@ class Stall {
   std::promise<void> life_;
 };
 
+/// Runs `action` while a graph is being captured, which must survive that.
+void while_capturing(cudaStream_t stream, const auto& action) {
+  expect(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+  action();
+  cudaGraph_t graph = nullptr;
+  expect(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
+}
+
 /// Floats on the current device. They are never freed, since that would wait for all its work.
 class DeviceFloats {
  public:

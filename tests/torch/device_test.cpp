@@ -4,7 +4,12 @@
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/arange.h>
 #include <ATen/ops/ones.h>
+#include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/csrc/distributed/c10d/Backend.hpp>
+#ifdef USE_C10D_NCCL
+#include <ATen/cuda/CUDAGraph.h>
+#include <c10/cuda/CUDAGuard.h>
+#endif
 
 #include "rankwise/torch.hpp"
 
@@ -22,6 +27,29 @@ struct OnDevice {
 
   at::Tensor two_by_three() const { return at::arange(6, at::kFloat).view({2, 3}).to(device); }
 };
+
+// Runs `action` while a graph is being captured, which must survive that. On the CPU, whose streams
+// never capture, stand-ins say that they do.
+void while_capturing(at::Device device, const auto& action) {
+#ifdef USE_C10D_NCCL
+  if (device.is_cuda()) {
+    const c10::cuda::CUDAStreamGuard side(c10::cuda::getStreamFromPool());
+    at::cuda::CUDAGraph graph;
+    graph.capture_begin();
+    action();
+    return graph.capture_end();
+  }
+#endif
+  struct Capturing final : c10::impl::NoOpDeviceGuardImpl<at::kCPU> {
+    // NOLINTNEXTLINE(modernize-use-override, readability-identifier-naming): not in LibTorch 2.11
+    bool isStreamCapturing(const c10::Stream& /*stream*/) const { return true; }
+  };
+  static const Capturing capturing;
+  auto& streams = c10::impl::device_guard_impl_registry.at(static_cast<std::size_t>(device.type()));
+  const c10::impl::DeviceGuardImplInterface* const usual = streams.exchange(&capturing);
+  BOOST_CHECK_NO_THROW(action());
+  streams = usual;
+}
 
 // A device's backend whose other rank never comes.
 struct LonelyBackend final : c10d::Backend {
@@ -97,6 +125,24 @@ BOOST_AUTO_TEST_CASE(neither_the_graph_nor_the_memory_of_a_recorded_tensor_is_ke
   BOOST_TEST(saved.expired());
   BOOST_TEST(own.expired());
   BOOST_TEST(metrics.sync()["loss"] == 91.0);
+}
+
+BOOST_AUTO_TEST_CASE(a_capture_is_refused_and_spoils_neither_the_graph_nor_the_records) {
+  Metrics metrics(Group::solo());
+  const at::Tensor loss = two_by_three();
+  metrics.sum("x", loss);
+  while_capturing(device, [&] {
+    const auto refuses = [](const auto& action) {
+      check_throws(action, ErrorCode::invalid_argument, {"captured", "after each replay"});
+    };
+    loss.add(1);  // Something for the graph to hold.
+    refuses([&] { return View(loss); });
+    // These would ask whether the first values have arrived.
+    refuses([&] { metrics.sum("x", 100.0F); });
+    refuses([&] { metrics.sync(); });
+  });
+  metrics.sum("x", loss);
+  BOOST_TEST(metrics.sync()["x"] == 30.0);
 }
 
 BOOST_AUTO_TEST_CASE(an_evaluation_takes_its_ids_values_and_rows_from_one_reused_buffer) {

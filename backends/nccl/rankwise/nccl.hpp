@@ -46,7 +46,8 @@ Group borrow_nccl(ncclComm_t communicator, cudaStream_t stream, OnFailure on_fai
                   const GroupOptions& options = {});
 
 /// A contiguous array on the current device, as a value. It is copied on `stream`, after the work
-/// that is there already. Neither this nor recording the view waits for that.
+/// that is there already. Neither this nor recording the view waits for that. It is refused
+/// while a graph is being captured on `stream`.
 View device_view(const void* data, DType dtype, const Shape& shape, cudaStream_t stream);
 
 }  // namespace rankwise

@@ -31,13 +31,33 @@ class DeviceCopy:
         self.host.copy_(tensor, non_blocking=True)
         stream = torch.get_device_module(tensor.device).current_stream(tensor.device)
         self._copied = stream.record_event()
+        self._device = tensor.device
 
     def ready(self) -> bool:
+        _require_no_capture(self._device)
         return bool(self._copied.query())
 
 
 def has_streams(tensor: torch.Tensor) -> bool:
     return tensor.is_cuda or tensor.is_xpu
+
+
+def _require_no_capture(device: torch.device) -> None:
+    """In a capture, a copy would never be read, and an event query would ruin the graph."""
+    # XPU has graphs only in later versions.
+    capturing = getattr(torch.get_device_module(device), "is_current_stream_capturing", None)
+    if capturing and capturing():
+        raise InputError(
+            "invalid_argument",
+            "A graph is being captured on the stream, and its replays would record nothing. Call "
+            "rankwise outside the capture: record the graph's output after each replay.",
+        )
+
+
+def moved(result: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Apple's GPUs have no float64, so a result is rounded for them."""
+    rounds = device.type == "mps" and result.dtype == torch.float64
+    return (result.float() if rounds else result).to(device)
 
 
 def readable(values: Any) -> torch.Tensor | DeviceCopy:
@@ -79,6 +99,8 @@ def _unwrapped(tensor: Any) -> Any:
 
 
 def _plain(tensor: torch.Tensor) -> torch.Tensor:
+    if has_streams(tensor):
+        _require_no_capture(tensor.device)
     tensor = _unwrapped(tensor)
     if problem := _problem_with(tensor):
         raise InputError("invalid_argument", f"A tensor is {problem}.")

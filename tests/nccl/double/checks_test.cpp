@@ -164,6 +164,20 @@ BOOST_AUTO_TEST_CASE(blocking_the_host_behind_a_collective) {
   check_noted("pageable memory blocks");
 }
 
+BOOST_AUTO_TEST_CASE(what_a_capture_does_not_allow) {
+  cudaEvent_t event = nullptr;
+  cudaEventCreateWithFlags(&event, 0);
+  while_capturing(first.stream, [&] {
+    cudaEventQuery(event);
+    check_noted("cudaEventQuery ruins");
+    void* pinned = nullptr;
+    cudaMallocHost(&pinned, 4);
+    check_noted("an allocation ruins");
+    cudaEventRecord(event, first.stream);
+    check_noted("work is captured");
+  });
+}
+
 BOOST_AUTO_TEST_CASE(a_second_communicator_beside_a_busy_one) {
   get_stuck();
   ncclComm_t child = nullptr;

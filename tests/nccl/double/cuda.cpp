@@ -21,8 +21,18 @@ constexpr std::byte garbage{0xA5};
 
 cudaError_t status(bool in_order) { return in_order ? cudaSuccess : cudaErrorInvalidValue; }
 
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
+
+// Every capture is of the global mode, which is PyTorch's default.
+void note_if_unsafe_in_capture(Machine& machine, const std::string& call) {
+  machine.require(capture_mode != cudaStreamCaptureModeGlobal ||
+                      std::ranges::none_of(machine.streams, &CUstream_st::capturing),
+                  call + " ruins a capture");
+}
+
 cudaError_t allocate(void** address, std::size_t size, int device) {
   const Call machine;
+  note_if_unsafe_in_capture(*machine, "an allocation");
   const bool pinned = device < 0;
   *address = mmap(nullptr, size, pinned ? PROT_READ | PROT_WRITE : PROT_NONE,
                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -176,6 +186,27 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   return cudaSuccess;
 }
 
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
+  Call()->stream(stream).capturing = true;
+  return status(mode == cudaStreamCaptureModeGlobal);
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  *graph = nullptr;
+  return status(std::exchange(Call()->stream(stream).capturing, false));
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* capture) {
+  *capture = Call()->stream(stream).capturing ? cudaStreamCaptureStatusActive
+                                              : cudaStreamCaptureStatusNone;
+  return cudaSuccess;
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return cudaSuccess;
+}
+
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
   *event = &Call()->events.emplace_back(CUevent_st{current_device()});
   return cudaSuccess;
@@ -201,6 +232,7 @@ cudaError_t cudaEventQuery(cudaEvent_t event) {
   const Call machine;
   machine->tick();
   machine->require(!event->destroyed, "an event is used after it was destroyed");
+  note_if_unsafe_in_capture(*machine, "cudaEventQuery");
   return *event->happened ? cudaSuccess : cudaErrorNotReady;
 }
 

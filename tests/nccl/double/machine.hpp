@@ -56,6 +56,7 @@ struct CUstream_st {
   /// Whose call is ncclInProgress, and has yet to queue its work here.
   ncclComm_t reserved_by = nullptr;
   bool destroyed = false;
+  bool capturing = false;
 };
 
 struct CUevent_st {

@@ -1,5 +1,6 @@
 #include "rankwise/nccl/cuda.hpp"
 
+#include "rankwise/backends/capture.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 
@@ -27,6 +28,15 @@ int current_device() {
   return device;
 }
 
+void require_uncaptured(cudaStream_t stream) {
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  const cudaError_t status = cudaStreamIsCapturing(stream, &capture);
+  // The error is for the legacy stream, which would have to wait for one that is captured.
+  if (capture != cudaStreamCaptureStatusNone || status == cudaErrorStreamCaptureImplicit)
+    refuse_capture();
+  check_cuda(status, "cudaStreamIsCapturing");
+}
+
 cudaEvent_t new_event() {
   cudaEvent_t event = nullptr;
   check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
@@ -34,7 +44,12 @@ cudaEvent_t new_event() {
 }
 
 bool has_happened(cudaEvent_t event) {
+  // In any other mode, a query ruins a capture on whichever stream. Our events are never part of
+  // one.
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  check_cuda(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
   const cudaError_t status = cudaEventQuery(event);
+  check_cuda(cudaThreadExchangeStreamCaptureMode(&mode), "cudaThreadExchangeStreamCaptureMode");
   if (status != cudaErrorNotReady) check_cuda(status, "cudaEventQuery");
   return status == cudaSuccess;
 }

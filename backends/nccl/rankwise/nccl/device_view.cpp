@@ -51,6 +51,7 @@ View device_view(const void* data, DType dtype, const Shape& shape, cudaStream_t
   View unread(data, dtype, shape);  // Checks the arguments, without touching the memory.
   if (unread.size() == 0) return unread;
   require_on_current_device(data);
+  detail::require_uncaptured(stream);
 
   const std::size_t bytes = static_cast<std::size_t>(unread.size()) * size_of(dtype);
   const auto copy = std::make_shared<DeviceCopy>(data, bytes, stream);

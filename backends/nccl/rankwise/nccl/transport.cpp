@@ -29,9 +29,9 @@ class NcclTransport final : public Transport {
   explicit NcclTransport(cudaStream_t trainer_stream) : trainer_stream_(trainer_stream) {}
 
   void connect(std::chrono::milliseconds timeout, const Job& job) {
-    run(timeout, [device = detail::current_device()](Link& link, Clock::time_point /*deadline*/) {
-      link.open(device);
-    });
+    const int device = detail::current_device();
+    detail::require_uncaptured(trainer_stream_);
+    run(timeout, [device](Link& link, Clock::time_point /*deadline*/) { link.open(device); });
     shared_->link.follow(trainer_stream_);
     run(timeout, job);
   }
@@ -40,6 +40,7 @@ class NcclTransport final : public Transport {
   int size() const override { return shared_->link.size(); }
 
   detail::ByteSpan all_gather(detail::ByteSpan mine, std::chrono::milliseconds timeout) override {
+    detail::require_uncaptured(trainer_stream_);
     // On this thread, since the per-thread default stream means another one on each.
     shared_->link.follow(trainer_stream_);
     shared_->mine.assign(mine.begin(), mine.end());

@@ -11,7 +11,13 @@
 #include <c10/core/Event.h>
 #include <c10/core/InferenceMode.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
+// Only a CUDA build of LibTorch has the first.
+#if __has_include(<c10/cuda/impl/cuda_cmake_macros.h>) && __has_include(<cuda_runtime_api.h>)
+#include <c10/cuda/CUDAGraphsC10Utils.h>
+#define RANKWISE_TORCH_HAS_CUDA
+#endif
 
+#include "rankwise/backends/capture.hpp"
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
@@ -54,18 +60,41 @@ Shape shape_of(at::IntArrayRef numbers) { return Shape(std::span(numbers.data(),
 
 std::atomic<bool> deferring_cpu_tensors = false;
 
+// A template, since LibTorch 2.10 and 2.11 have no Stream::is_capturing.
+bool is_captured(const auto& stream) {
+  if constexpr (requires { stream.is_capturing(); }) return stream.is_capturing();
+#ifdef RANKWISE_TORCH_HAS_CUDA
+  if (stream.device_type() == at::kCUDA)
+    return c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
+#endif
+  return false;
+}
+
+c10::Stream current_stream(c10::Device device) {
+  return c10::impl::VirtualGuardImpl(device.type()).getStream(device);
+}
+
+void require_no_capture(c10::Device device) {
+  if (is_captured(current_stream(device))) detail::refuse_capture();
+}
+
 // The stream orders the copy after the tensor's producers and before any later change to it.
 class DeviceCopy final : public Transfer {
  public:
   explicit DeviceCopy(const at::Tensor& tensor)
       : host_(at::empty(tensor.sizes(), at::dtype(tensor.scalar_type()).pinned_memory(true))),
-        copied_(tensor.device().type()) {
+        device_(tensor.device()),
+        copied_(device_.type()) {
     host_.copy_(tensor, /*non_blocking=*/true);
-    copied_.record(c10::impl::VirtualGuardImpl(tensor.device().type()).getStream(tensor.device()));
+    copied_.record(current_stream(device_));
   }
 
   const at::Tensor& host() const { return host_; }
-  bool ready() override { return ready_ = ready_ || copied_.query(); }
+  bool ready() override {
+    if (ready_) return true;
+    require_no_capture(device_);
+    return ready_ = copied_.query();
+  }
   // Not synchronize(), which would wait for ever behind a stuck collective.
   bool wait(std::chrono::milliseconds timeout) override {
     return detail::poll_until(detail::Clock::now() + timeout, [this] { return ready(); });
@@ -73,6 +102,7 @@ class DeviceCopy final : public Transfer {
 
  private:
   at::Tensor host_;
+  c10::Device device_;
   c10::Event copied_;
   bool ready_ = false;
 };
@@ -84,7 +114,10 @@ class DeferredCpuCopy final : public Transfer {
       : snapshot_(tensor.clone()), host_(at::empty(tensor.sizes(), tensor.options()).zero_()) {}
 
   const at::Tensor& host() const { return host_; }
-  bool ready() override { return !snapshot_.defined(); }
+  bool ready() override {
+    if (snapshot_.defined()) require_no_capture(at::kCPU);
+    return !snapshot_.defined();
+  }
   bool wait(std::chrono::milliseconds /*timeout*/) override {
     const c10::InferenceMode mode(host_.is_inference());  // As when it was recorded.
     if (!ready()) host_.copy_(std::exchange(snapshot_, {}));
@@ -98,6 +131,7 @@ class DeferredCpuCopy final : public Transfer {
 
 template <class Copy>
 View start_copy(const at::Tensor& tensor, DType dtype) {
+  require_no_capture(tensor.device());
   const auto copy = std::make_shared<Copy>(tensor);
   return View::arriving(copy->host().const_data_ptr(), dtype, shape_of(tensor.sizes()), copy);
 }

@@ -10,6 +10,7 @@ namespace rankwise {
 ///
 /// A CPU tensor is borrowed. One on a CUDA or XPU device is copied on the current stream, and
 /// neither that nor recording it waits for the device. One on any other device is copied at once.
+/// While a graph is being captured on the current stream, a tensor on its device is refused.
 template <>
 struct detail::ViewAdapter<at::Tensor> {
   static constexpr bool enabled = true;
