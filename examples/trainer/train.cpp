@@ -99,9 +99,11 @@ class Trainer {
 
     metrics_.mean("loss", token_loss, {.mask = real});
     metrics_.total("tokens_seen", real);
-    if (settings_.kill == std::pair(group_.rank(), step)) {
-      metrics_.local();  // This waits for the device, so the other ranks have their gradients.
-      std::raise(SIGKILL);
+    if (settings_.kill.second == step) {
+      // A rank's device can finish before its gradients have reached the others, so all wait.
+      metrics_.local();
+      group_.all(true);
+      if (settings_.kill.first == group_.rank()) std::raise(SIGKILL);
     }
     if (step % settings_.log_every == 0) log("step ", step, ": ", metrics_.sync({.step = step}));
   }
