@@ -1,11 +1,14 @@
 # What each component needs from outside. The build and the installed package both read this.
 
 set(RANKWISE_COMPONENTS core sim torch mpi nccl conformance)
+# LibTorch 2.9 lacks calls that making a Gloo group needs, and NCCL 2.17 cannot split.
+set(RANKWISE_torch_OLDEST 2.10)
+set(RANKWISE_nccl_OLDEST 2.18)
 set(RANKWISE_core_NEEDS "Eigen 3.4 or later")
 set(RANKWISE_sim_NEEDS "a threads library")
-set(RANKWISE_torch_NEEDS "LibTorch or PyTorch, with distributed support")
+set(RANKWISE_torch_NEEDS "LibTorch or PyTorch ${RANKWISE_torch_OLDEST} or later, with distributed support")
 set(RANKWISE_mpi_NEEDS "an MPI 3 library, such as Open MPI")
-set(RANKWISE_nccl_NEEDS "NCCL 2.18 or later and the CUDA runtime, with their headers")
+set(RANKWISE_nccl_NEEDS "NCCL ${RANKWISE_nccl_OLDEST} or later and the CUDA runtime, with their headers")
 set(RANKWISE_conformance_NEEDS "Boost's headers")
 
 # Makes an imported target, if all its parts were found.
@@ -21,10 +24,20 @@ macro(_rankwise_import target includes libraries)
   endif()
 endmacro()
 
-# Sets `problem` to a message if something is missing. It is a macro so that what the packages define
-# reaches the caller.
+function(_rankwise_read_nccl_version folder version)
+  if(EXISTS "${folder}/nccl.h")
+    file(STRINGS "${folder}/nccl.h" numbers REGEX "^#define NCCL_(MAJOR|MINOR|PATCH) ")
+    list(TRANSFORM numbers REPLACE "[^0-9]" "")
+    list(JOIN numbers . numbers)
+    set(${version} "${numbers}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+# Sets `problem` to a message if something is missing or too old. It is a macro so that what the
+# packages define reaches the caller.
 macro(_rankwise_find_dependencies component problem)
   set(_rankwise_found FALSE)
+  set(_rankwise_version "")
   if("${component}" STREQUAL "core")
     # Eigen 5 does not answer to a request for 3.4. It is only headers, so a cross build may take
     # the host's.
@@ -43,6 +56,8 @@ macro(_rankwise_find_dependencies component problem)
   elseif("${component}" STREQUAL "torch")
     find_package(Torch QUIET)
     set(_rankwise_found ${Torch_FOUND})
+    set(_rankwise_version "${Torch_VERSION}")
+    set(_rankwise_place Torch_DIR)
   elseif("${component}" STREQUAL "mpi")
     set(MPI_CXX_SKIP_MPICXX ON)
     find_package(MPI QUIET COMPONENTS CXX)
@@ -54,7 +69,10 @@ macro(_rankwise_find_dependencies component problem)
     find_library(RANKWISE_CUDART_LIBRARY NAMES cudart libcudart.so.13 libcudart.so.12
       NO_DEFAULT_PATH PATHS ${RANKWISE_CUDART_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64 lib/x86_64-linux-gnu)
     find_path(RANKWISE_NCCL_INCLUDE_DIR nccl.h)
-    find_library(RANKWISE_NCCL_LIBRARY NAMES nccl libnccl.so.2)
+    _rankwise_read_nccl_version("${RANKWISE_NCCL_INCLUDE_DIR}" _rankwise_version)
+    set(_rankwise_place RANKWISE_NCCL_INCLUDE_DIR)
+    # A wheel has only the second name, and must not lose to a libnccl.so later on the path.
+    find_library(RANKWISE_NCCL_LIBRARY NAMES nccl libnccl.so.2 NAMES_PER_DIR)
     _rankwise_import(rankwise::nccl_headers "${RANKWISE_CUDART_INCLUDE_DIR};${RANKWISE_NCCL_INCLUDE_DIR}" "")
     _rankwise_import(rankwise::nccl_libraries "${RANKWISE_CUDART_INCLUDE_DIR};${RANKWISE_NCCL_INCLUDE_DIR}"
       "${RANKWISE_NCCL_LIBRARY};${RANKWISE_CUDART_LIBRARY}")
@@ -67,5 +85,9 @@ macro(_rankwise_find_dependencies component problem)
   if(NOT _rankwise_found)
     set(${problem} "rankwise's ${component} component needs ${RANKWISE_${component}_NEEDS}. \
 Install that, and add its prefix to CMAKE_PREFIX_PATH.")
+  elseif(_rankwise_version AND _rankwise_version VERSION_LESS RANKWISE_${component}_OLDEST)
+    set(${problem} "rankwise's ${component} component needs ${RANKWISE_${component}_NEEDS}, and \
+${${_rankwise_place}} has version ${_rankwise_version}. Put the prefix of a later one first in \
+CMAKE_PREFIX_PATH, and configure again with --fresh.")
   endif()
 endmacro()
