@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 Contenders = Mapping[str, Callable[[], object]]
 
@@ -11,9 +11,7 @@ Contenders = Mapping[str, Callable[[], object]]
 SLOW = "accelerate", "TorchMetrics", "torcheval"
 
 
-def take_turns(
-    work: str, contenders: Contenders, calls: int, *, turns: int = 15, prints: bool = True
-) -> None:
+def measure(contenders: Contenders, calls: int, turns: int = 15) -> Iterator[tuple[str, float]]:
     """Times the contenders in turn, so that a change in the machine's load reaches them alike."""
     for turn in range(-1, turns):
         for name, call in contenders.items():
@@ -21,7 +19,13 @@ def take_turns(
             start = time.perf_counter()
             for _ in range(count):
                 call()
-            if prints and turn >= 0:
-                sys.stdout.write(
-                    json.dumps([work, name, (time.perf_counter() - start) / count]) + "\n"
-                )
+            if turn >= 0:
+                yield name, (time.perf_counter() - start) / count
+
+
+def take_turns(
+    work: str, contenders: Contenders, calls: int, *, turns: int = 15, prints: bool = True
+) -> None:
+    for name, seconds in measure(contenders, calls, turns):
+        if prints:
+            sys.stdout.write(json.dumps([work, name, seconds]) + "\n")

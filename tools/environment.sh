@@ -43,6 +43,13 @@ side_environment() {
   echo "$prefix"
 }
 
+# The nvcc of the main environment's CUDA 12 does not take its GCC 15.
+add_nvcc_to_path() {
+  local prefix
+  prefix=$(side_environment cuda-nvcc-impl=13.0.88) || exit
+  PATH=$prefix/bin:$PATH
+}
+
 # Caches are keyed by the environment file, so a dependency that is taken out of it is really gone.
 enter_environment() {
   local script

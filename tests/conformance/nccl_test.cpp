@@ -76,7 +76,11 @@ BOOST_AUTO_TEST_CASE(nccl_passes_every_case) {
   std::mutex boost_test;
   test::on_ranks(most_ranks, [&](const Group& world) {
     Communicators communicators(world);
-    const auto connect = std::bind_front(&Communicators::connect, &communicators);
+    const auto connect = [&, groups = 0](int size, const GroupOptions& options) mutable {
+      if (world.rank() == 0 && ++groups % 50 == 0)
+        std::cout << groups << " groups made, for " << cases.size() << " cases\n" << std::flush;
+      return communicators.connect(size, options);
+    };
     const Results results = run({test::nccl_name, world.rank(), world.size(), connect}, cases);
     world.all(true);  // An abort would drop what is still on its way to another rank.
     const std::scoped_lock lock(boost_test);

@@ -22,6 +22,10 @@ def test_the_gpu_tests():
     assert "no GPU" in error_of(ROOT / "dev", "test-gpu")
 
 
+def test_a_wrong_part_is_named():
+    assert "no part or option 'ncl'" in error_of(ROOT / "dev", "test-gpu", "nccl", "ncl")
+
+
 def test_a_wrong_path_to_headers_is_named(tmp_path):
     absent = tmp_path / "absent"
     assert f"there is no {absent}" in error_of(ROOT / "dev", "test-gpu", "--headers", absent)
