@@ -43,6 +43,11 @@ class Gpu:
         torch.cuda.synchronize()
 
     @contextlib.contextmanager
+    def stalled_in(self, collective):
+        collective.wait()  # On NCCL, only the stream waits.
+        yield
+
+    @contextlib.contextmanager
     def capturing(self, work):
         """Gives a function that replays the work."""
         graph = torch.cuda.CUDAGraph()
@@ -96,6 +101,12 @@ class StandIn:
     def busy(self):
         with mock.patch.object(self, "_busy", True):
             yield self
+
+    @contextlib.contextmanager
+    def stalled_in(self, collective):
+        with self.busy():
+            yield
+        collective.wait()
 
     @contextlib.contextmanager
     def capturing(self, work):

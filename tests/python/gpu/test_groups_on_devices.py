@@ -62,3 +62,21 @@ def test_one_ranks_error_reaches_the_other_and_spares_the_trainers_group(group, 
     ones = device.tensor([1])
     dist.all_reduce(ones)
     assert ones.item() == 2
+
+
+def test_a_rank_that_stalls_the_others_device_is_named(rank, device):
+    referee, metrics = rw.Group.from_torch(timeout=30), rw.Metrics(rw.Group.from_torch(timeout=3))
+    gradient = device.tensor([1.0])
+    dist.all_reduce(gradient)
+    metrics.sum("gradient", gradient)
+    metrics.sync()
+    if rank == 0:
+        with device.stalled_in(dist.all_reduce(gradient, async_op=True)):
+            metrics.sum("gradient", gradient)
+            with raises("rank_absent", "rank 1", kind=rw.TransportError):
+                metrics.sync()
+            referee.all(True)
+    else:
+        referee.all(True)
+        dist.all_reduce(gradient)
+    assert gradient.item() == 4
