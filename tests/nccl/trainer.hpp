@@ -60,6 +60,14 @@ class Stall {
   std::promise<void> life_;
 };
 
+/// Runs `action` while a graph is being captured, which must survive that.
+void while_capturing(cudaStream_t stream, const auto& action) {
+  expect(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal) == cudaSuccess);
+  action();
+  cudaGraph_t graph = nullptr;
+  expect(cudaStreamEndCapture(stream, &graph) == cudaSuccess);
+}
+
 /// Floats on the current device. They are never freed, since that would wait for all its work.
 class DeviceFloats {
  public:
@@ -91,11 +99,12 @@ class DeviceFloats {
 };
 
 struct Trainer {
-  Trainer(const Group& world, bool blocking) {
+  Trainer(const Group& world, bool blocking)
+      : Trainer(share_nccl_id(world), world.rank(), world.size(), blocking) {}
+  Trainer(const ncclUniqueId& id, int rank, int size, bool blocking) {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = blocking ? 1 : 0;
-    ncclCommInitRankConfig(&communicator, world.size(), share_nccl_id(world), world.rank(),
-                           &config);
+    ncclCommInitRankConfig(&communicator, size, id, rank, &config);
     expect(settled_state(communicator) == ncclSuccess);
   }
   Trainer(const Trainer&) = delete;

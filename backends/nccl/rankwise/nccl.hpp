@@ -17,6 +17,10 @@ namespace rankwise {
 //
 // What is said of aborting holds for non-blocking communicators. After a failure on a blocking one,
 // a thread may still be inside NCCL: end the process.
+//
+// Drop a group at the same point on every rank. NCCL may not free a communicator until the other
+// ranks of its node have ended theirs. rankwise waits two seconds, and then leaves that to a
+// thread.
 
 /// Collective. The ranks of `communicator`, over a split of it that is rankwise's alone. If a rank
 /// does not come, the split is left pending on `communicator`, which its owner must then abort.
@@ -42,7 +46,8 @@ Group borrow_nccl(ncclComm_t communicator, cudaStream_t stream, OnFailure on_fai
                   const GroupOptions& options = {});
 
 /// A contiguous array on the current device, as a value. It is copied on `stream`, after the work
-/// that is there already. Neither this nor recording the view waits for that.
+/// that is there already. Neither this nor recording the view waits for that. It is refused
+/// while a graph is being captured on `stream`.
 View device_view(const void* data, DType dtype, const Shape& shape, cudaStream_t stream);
 
 }  // namespace rankwise
