@@ -43,7 +43,8 @@ def moments_by_key(
     """Collective. The mean and deviation of each key's values, such as each prompt's rewards.
 
     A key's rows may lie on any ranks; with `rows_per_key`, it must have that many. The results are
-    float64, and are tensors on the same device if the values are. It waits for that device.
+    float64 (float32 on MPS), and are tensors on the same device if the values are. It waits for
+    that device.
     """
     moments = _core.moments_by_key(
         group, values, keys, mask, nan, shard, correction, rows_per_key, label, step

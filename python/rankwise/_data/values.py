@@ -87,4 +87,8 @@ def like(values: object, dense: tuple[str, Array]) -> Any:
     """What the binding wrote, as the kind of array that `values` is, and on its device."""
     tensor = first_tensor(values)
     restored = restore(dense, as_tensor=tensor is not None)
-    return restored if tensor is None else restored.to(tensor.device)
+    if tensor is None:
+        return restored
+    from . import tensors
+
+    return tensors.moved(restored, tensor.device)
