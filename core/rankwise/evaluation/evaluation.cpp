@@ -9,6 +9,7 @@
 #include "rankwise/evaluation/plan_ledger.hpp"
 #include "rankwise/evaluation/round.hpp"
 #include "rankwise/evaluation/survivors.hpp"
+#include "rankwise/protocol/channel.hpp"
 #include "rankwise/protocol/device_wait.hpp"
 #include "rankwise/protocol/guard.hpp"
 
@@ -126,11 +127,13 @@ void Evaluation::State::start_pass(std::optional<Progress> loaded) {
   if (plan)
     ledger = std::make_unique<detail::PlanLedger>(*plan, options.shard.value_or(group.rank()));
   const GroupOptions& limits = group.options();
+  const auto now = static_cast<std::int64_t>(detail::channel_of(group)->exchanges());
   pass = std::make_shared<PassState>(PassState{plan,
                                                std::move(ledger),
                                                {limits.backlog_bytes, limits.timeout},
                                                std::move(loaded),
-                                               pass ? pass->number : 0});
+                                               now,
+                                               pass ? pass->finished_at : 0});
   if (const std::optional<Progress>& progress = pass->loaded;
       progress && !progress->sorted.rows.empty())
     pass->fields.settle(progress->schemas());
@@ -191,26 +194,29 @@ Task<> Evaluation::State::flush(Group among, EvaluationOptions allowed,
 Task<EvaluationResult> Evaluation::State::finish(EvaluationOptions allowed, ClosingCall closing) {
   Task<> flushing = flush(group, allowed, closing);
   co_await flushing;
-  pass->came_to_finish = true;
   Round round(group, *pass, allowed);
   Task<EvaluationResult> finishing = round.finish(std::move(closing));
   EvaluationResult result = co_await finishing;
   start_pass(std::nullopt);
-  ++pass->number;
+  pass->finished_at = pass->began_at;
   co_return result;
 }
 
 Task<detail::Bytes> Evaluation::State::save(Group among, EvaluationOptions allowed,
                                             ClosingCall closing) const {
+  bool lacks_ranks = false;
   if (detail::channel_of(among) != detail::channel_of(group)) {
-    Task<std::optional<int>> regrouping = regroup(group, among, closing.call(), *pass, allowed);
-    allowed.root = co_await regrouping;
+    Task<detail::Regrouped> regrouping = regroup(group, among, closing.call(), *pass, allowed);
+    const detail::Regrouped regrouped = co_await regrouping;
+    allowed.root = regrouped.root;
+    lacks_ranks = regrouped.lacks_ranks;
   }
   Task<> flushing = flush(among, allowed, closing);
   co_await flushing;
   Round round(among, *pass, allowed);
   Task<Progress> saving = round.save(std::move(closing));
-  const Progress progress = co_await saving;
+  Progress progress = co_await saving;
+  if (lacks_ranks) doubt_lost_parts(progress, allowed);
   co_return progress.to_snapshot();
 }
 

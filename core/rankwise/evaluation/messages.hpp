@@ -90,14 +90,18 @@ struct ValuesMessage {
 struct SurvivorMessage {
   /// In the evaluation's own group.
   std::int64_t rank = 0;
-  std::int64_t pass_number = 0;
-  bool came_to_finish = false;
+  /// As in PassState.
+  std::int64_t began_at = 0;
+  std::int64_t finished_at = 0;
   std::int64_t flushes = 0;
+  /// It has loaded a snapshot with the entries of its fields.
+  bool has_loaded_entries = false;
   /// RowSets, one after another: the settled rows whose metrics this rank holds.
   ByteSpan held_rows{};
 
   static auto members(auto& self) {
-    return std::tie(self.rank, self.pass_number, self.came_to_finish, self.flushes, self.held_rows);
+    return std::tie(self.rank, self.began_at, self.finished_at, self.flushes,
+                    self.has_loaded_entries, self.held_rows);
   }
 };
 

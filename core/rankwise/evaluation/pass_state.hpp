@@ -25,9 +25,11 @@ struct PassState {
   std::unique_ptr<Ledger> ledger;
   Backlog backlog;
   std::optional<Progress> loaded;
-  /// How many passes this rank has finished before.
-  std::int64_t number = 0;
-  bool came_to_finish = false;
+  // These two are counts of the group's exchanges, a clock that all ranks share however old their
+  // evaluations are. They tell whether another rank has finished the pass that this one is in.
+  std::int64_t began_at = 0;
+  /// When the evaluation's last finish() succeeded.
+  std::int64_t finished_at = 0;
   RowMetrics metrics{};
   RowFields fields{};
   /// As of the last flush. What was loaded joins it in the first.

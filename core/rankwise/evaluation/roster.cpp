@@ -142,7 +142,7 @@ Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& op
 
   SelectOptions choice{roster.settled(pass), size,          options.parts, {},
                        roster.has_fields,    allow_repeats, faults};
-  if (options.sink && roster.has_metrics) choice.own_source = rank;
+  if (options.sink && (roster.has_metrics || pass.settled.has_metrics)) choice.own_source = rank;
   for (const IdsMessage& message : messages)
     choice.idle_batches.push_back(idle_batches_of(message, roster.has_records));
   roster.selection = pass.ledger->select(inbox, choice);

@@ -10,17 +10,22 @@
 namespace rankwise::detail {
 namespace {
 
+constexpr std::string_view split_samples_warning =
+    "A rank was lost, and samples have several parts. If that rank held some parts of a sample and "
+    "other ranks the rest, the result lacks those parts. Give the evaluation parts=, so that this "
+    "can be checked.";
+
 using Survivors = std::vector<SurvivorMessage>;
 
 // An exchange in which a rank is lost may complete on some ranks and fail on others.
 void require_one_place(const Survivors& survivors, const Inbox& inbox) {
   const std::int64_t latest =
-      std::ranges::max(survivors, {}, &SurvivorMessage::pass_number).pass_number;
+      std::ranges::max(survivors, {}, &SurvivorMessage::finished_at).finished_at;
   std::vector<int> behind;
   RankAnswers flushes;
   for (const Reader& in : inbox) {
     const SurvivorMessage& survivor = survivors[static_cast<std::size_t>(in.sender())];
-    if (survivor.came_to_finish && survivor.pass_number < latest) behind.push_back(in.sender());
+    if (survivor.began_at < latest) behind.push_back(in.sender());
     flushes.add(in.sender(), concat(survivor.flushes));
   }
   if (!behind.empty()) {
@@ -60,17 +65,24 @@ RowSet rows_held_by(const Survivors& survivors, const Inbox& inbox, std::int64_t
   return rows;
 }
 
+// They are in the snapshot of the root.
+bool lacks_entries(const Progress& loaded) {
+  return !loaded.streamed && !loaded.fields.empty() && !loaded.sorted.rows.empty() &&
+         !loaded.has_entries();
+}
+
 }  // namespace
 
-Task<std::optional<int>> regroup(const Group& own, const Group& survivors, const Call& call,
-                                 PassState& pass, const EvaluationOptions& options) {
+Task<Regrouped> regroup(const Group& own, const Group& survivors, const Call& call, PassState& pass,
+                        const EvaluationOptions& options) {
   Writer held = pass.held_rows;
   if (pass.settled.has_metrics && pass.loaded && !pass.loaded->is_blank)
     pass.loaded->sorted.rows.write(held);
   Request request(
       call, concat("survivors of ", own.size(), ", ", settings_of(pass, options, call.operation)));
-  encode(request.payload(), SurvivorMessage{own.rank(), pass.number, pass.came_to_finish,
-                                            pass.settled.flushes, held.bytes()});
+  encode(request.payload(),
+         SurvivorMessage{own.rank(), pass.began_at, pass.finished_at, pass.settled.flushes,
+                         pass.loaded && pass.loaded->has_entries(), held.bytes()});
   const auto conclude = [&pass, &options, old_size = own.size()](Inbox& inbox) {
     Survivors all;
     std::set<std::int64_t> ranks;
@@ -80,18 +92,35 @@ Task<std::optional<int>> regroup(const Group& own, const Group& survivors, const
       ranks.insert(all.back().rank);
     }
     require_one_place(all, inbox);
-    const std::optional<int> root = find_root(all, inbox, options);
+    const Regrouped regrouped{find_root(all, inbox, options), std::ssize(ranks) < old_size};
 
     Settled& settled = pass.settled;
-    if (settled.has_metrics && std::ssize(ranks) < old_size) {
+    if (settled.has_metrics && regrouped.lacks_ranks) {
       const std::int64_t texts = settled.texts.size();
       settled.rows =
           rows_held_by(all, inbox, texts > 0 ? texts : size_in(options).value_or(no_size));
     }
+    if (regrouped.lacks_ranks && pass.loaded && lacks_entries(*pass.loaded) &&
+        std::ranges::none_of(all, &SurvivorMessage::has_loaded_entries))
+      pass.loaded.reset();
     settled.fillers.clear();  // They go by the old ranks.
-    return root;
+    // Even if only a lost rank had recorded anything, this is no pass that only counts ids.
+    if (settled.flushes > 0 && !settled.is_blank) pass.has_records = true;
+    return regrouped;
   };
   return Channel::run(channel_of(survivors), std::move(request), conclude);
+}
+
+void doubt_lost_parts(Progress& progress, const EvaluationOptions& options) {
+  // With `parts`, finish notices. A plan without shards gives each sample to one rank.
+  if (options.parts || (options.plan && !options.shard)) return;
+  bool has_parts = false;
+  progress.sorted.rows.for_each_run(
+      [&](std::int64_t /*first*/, std::int64_t /*end*/, std::span<const std::int64_t> parts) {
+        has_parts = has_parts || parts.back() > 0;
+      });
+  if (has_parts && std::ranges::count(progress.warnings, split_samples_warning) == 0)
+    progress.warnings.emplace_back(split_samples_warning);
 }
 
 }  // namespace rankwise::detail

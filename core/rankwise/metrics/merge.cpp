@@ -71,9 +71,10 @@ MergedMetrics::MergedMetrics(Inbox inbox, MergedMetrics spare)
 }
 
 MergedMetrics::MergedMetrics(std::initializer_list<const MetricTable*> tables) {
-  // Recording has checked that they agree in their verbs.
+  // Totals that came from another rank may have a name that this one uses for another verb.
   const auto add = [this](const Heading& heading, const Metric& metric) {
-    open(heading).metric.merge(metric);
+    Metric& merged = open(heading).metric;
+    if (merged.verb() == heading.verb) merged.merge(metric);
   };
   for (const MetricTable* table : tables) table->for_each(add);
 }

@@ -24,6 +24,18 @@ constexpr std::size_t slack_per_state = 24;
 // Envelopes never shrink, so one median of a million values must not enlarge all that follow it.
 constexpr std::size_t most_room_for_values = std::size_t{16} << 10;
 
+// What write_tables wrote.
+struct Tables {
+  detail::MetricTable own;
+  detail::MetricTable carried{};
+};
+
+Tables read_tables(detail::Reader in) {
+  Tables tables{detail::MetricTable::read(in)};
+  if (!in.rest().empty()) tables.carried = detail::MetricTable::load(in);
+  return tables;
+}
+
 }  // namespace
 
 struct Metrics::State {
@@ -33,11 +45,19 @@ struct Metrics::State {
   detail::Writer merged_table{};
   /// The metrics whose replicas a sync has warned of.
   std::set<std::string> warned{};
-  /// How many syncs have reset the window. It tells which ranks got a report that others did not.
-  std::int64_t resets = 0;
+  // These two are counts of the group's exchanges, a clock that all ranks share however old their
+  // Metrics are. They tell whether another rank got the report that this one missed.
+  /// When the last reset ended.
+  std::int64_t reported_at = 0;
+  /// When the sync of the unreported window ended.
+  std::int64_t missed_at = 0;
   // These only save the next sync some work.
   MergedMetrics spare{};
   std::size_t last_payload_size = 0;
+
+  std::int64_t now() const {
+    return static_cast<std::int64_t>(detail::channel_of(group)->exchanges());
+  }
 
   Task<Report> sync(const SyncOptions& options, detail::Bytes* sent) {
     return share(
@@ -62,6 +82,7 @@ struct Metrics::State {
     while (!report) {
       Request request = opening;
       write_window(request, is_sync, sent);
+      const std::int64_t began = now();
       Task<std::optional<Report>> sharing =
           detail::Channel::run(detail::channel_of(among), std::move(request), [&](Inbox& inbox) {
             if (settle_unreported(inbox)) return std::optional<Report>();
@@ -70,8 +91,10 @@ struct Metrics::State {
       try {
         report = co_await sharing;
       } catch (...) {
-        if (reset && among.closed() && !window->unreported)
+        if (reset && among.closed() && now() > began && !window->unreported) {
           window->unreported = std::exchange(window->table, {});
+          missed_at = now();
+        }
         throw;
       }
     }
@@ -81,7 +104,7 @@ struct Metrics::State {
   void write_window(Request& request, bool recurs, detail::Bytes* sent) {
     detail::Writer& out = request.payload();
     out.expect(last_payload_size);
-    out.count((2 * resets) + (window->unreported ? 1 : 0));
+    out.count((2 * reported_at) + (window->unreported ? 1 : 0));
     const std::size_t start = out.bytes().size();
     const detail::SizeForecast next = write_tables(out, window->table, window->carried);
     last_payload_size = out.bytes().size();
@@ -96,26 +119,33 @@ struct Metrics::State {
   // An unreported window counts again only if no rank got its report. Returns whether any rank had
   // one, and so whether the windows must be sent again.
   bool settle_unreported(Inbox& inbox) {
-    std::int64_t most_resets = 0;
+    std::int64_t latest = 0;
+    const detail::Reader* witness = &inbox.front();
     bool any = false;
     for (detail::Reader& in : inbox) {
       const std::int64_t progress = in.count(limits::elements);
-      most_resets = std::max(most_resets, progress / 2);
       any = any || progress % 2 == 1;
+      if (progress / 2 <= latest) continue;
+      latest = progress / 2;
+      witness = &in;
     }
-    if (window->unreported && resets == most_resets) window->table.merge(*window->unreported);
-    // The ranks that got the report carry newer totals, which have this rank's window in them.
-    if (window->unreported && resets < most_resets) window->carried = {};
+    if (!window->unreported) return any;
+    if (latest < missed_at) {
+      window->table.merge(*window->unreported);
+    } else {
+      // Its totals have this rank's window in them. A copy keeps them if that rank dies next.
+      window->carried = read_tables(*witness).carried;
+      reported_at = latest;
+    }
     window->unreported.reset();
-    resets = most_resets;
-    return any;
+    return true;
   }
 
-  void undo_reset(detail::ByteSpan sent) {
-    detail::Reader in(sent, group.rank());
-    window->unreported = detail::MetricTable::read(in);
-    window->carried = in.rest().empty() ? detail::MetricTable() : detail::MetricTable::load(in);
-    --resets;
+  void undo_reset(detail::ByteSpan sent, std::int64_t reported_before) {
+    Tables tables = read_tables({sent, group.rank()});
+    window->unreported = std::move(tables.own);
+    window->carried = std::move(tables.carried);
+    missed_at = std::exchange(reported_at, reported_before);
   }
 
   Report merge(Inbox inbox, bool reset, bool warn) {
@@ -128,7 +158,7 @@ struct Metrics::State {
     if (reset) {
       window->carried = std::move(table);
       window->table.clear();
-      ++resets;
+      reported_at = now();
     }
     spare = std::move(merged).recycled();
     return report;
@@ -186,9 +216,11 @@ Report Metrics::sync(const SyncOptions& options) {
 
 Report detail::sync(Metrics& metrics, const SyncOptions& options, std::function<void()>& undo) {
   Metrics::State& state = metrics.state();
+  const std::int64_t before = state.reported_at;
   Bytes sent;
   Report report = run_blocking(state.sync(options, options.reset ? &sent : nullptr));
-  if (options.reset) undo = [&state, sent = std::move(sent)] { state.undo_reset(sent); };
+  if (options.reset)
+    undo = [&state, sent = std::move(sent), before] { state.undo_reset(sent, before); };
   return report;
 }
 
@@ -259,7 +291,8 @@ Metrics detail::copy_of(const Metrics& metrics) {
   if (const auto& unreported = original.window->unreported)
     state.window->unreported.emplace().merge(*unreported);
   state.warned = original.warned;
-  state.resets = original.resets;
+  state.reported_at = original.reported_at;
+  state.missed_at = original.missed_at;
   return copy;
 }
 
