@@ -6,6 +6,7 @@ from pathlib import Path
 
 import agreement
 import deduplication
+import devices
 import failure
 import guesses
 import order
@@ -17,6 +18,7 @@ import saving
 import sharding
 import statistic
 import streams
+import survivors
 import text_ids
 import training
 import transport
@@ -40,6 +42,8 @@ AREAS = (
     training,
     agreement,
     failure,
+    devices,
+    survivors,
     wire,
     transport,
 )
@@ -59,10 +63,17 @@ def one_line(value):
     return json.dumps(spelled(value), ensure_ascii=False, allow_nan=False)
 
 
+def render_calls(calls):
+    lines = ",\n".join(f"    {one_line(call)}" for call in calls)
+    return f"[\n{lines}\n  ]"
+
+
 def render_case(case):
-    head = ", ".join(f'"{key}": {one_line(case[key])}' for key in ("name", "rules", "world"))
-    calls = ",\n".join(f"    {one_line(call)}" for call in case["calls"])
-    return f'  {{{head}, "calls": [\n{calls}\n  ]}}'
+    members = (
+        f'"{key}": {render_calls(value) if key in ("calls", "then") else one_line(value)}'
+        for key, value in case.items()
+    )
+    return f"  {{{', '.join(members)}}}"
 
 
 def render(cases):

@@ -9,6 +9,11 @@ def case(name, rules, world, *calls):
     return {"name": name, "rules": rules.split(), "world": world, "calls": list(flatten(calls))}
 
 
+def then(first, survivors, *calls):
+    """The case `first`, after which its first ranks make more calls in a new group."""
+    return first | {"survivors": survivors, "then": list(flatten(calls))}
+
+
 def flatten(items):
     for item in items:
         if isinstance(item, dict):

@@ -2,11 +2,13 @@
 
 import base64
 import json
+from unittest import mock
 
 import case_values as values
 import numpy as np
 
 import rankwise as rw
+from rankwise._data import values as package_values
 
 ARRAYS = "values mask weight labels denominators part fill lengths q epsilon min_change"
 PARSERS = dict.fromkeys(ARRAYS.split(), values.array) | {
@@ -32,44 +34,101 @@ class Relay:
 
     def __init__(self, rank, size, all_gather):
         self.rank, self.size, self.pass_on = rank, size, all_gather
-        self.sent, self.damage = [], None
+        self.sent, self.damage, self.loses = [], None, None
+        self.exchanges = 0
 
     def all_gather(self, mine, timeout):
         if self.damage and not self.sent:
             start, patch = self.damage["offset"], bytes.fromhex(self.damage["bytes"])
             mine = mine[:start] + patch + mine[start + len(patch) :]
         self.sent.append(mine)
-        return self.pass_on(mine, timeout)
+        self.exchanges += 1
+        reply = self.pass_on(mine)
+        if self.loses == len(self.sent) - 1:
+            raise ConnectionError("the reply was lost")
+        return reply
+
+
+class LateCopy:
+    """Stands for a copy from a device. It goes by the group's exchanges, not by the clock."""
+
+    def __init__(self, array, relay, exchanges):
+        self.array, self.relay, self.due = array, relay, relay.exchanges + exchanges
+        self.host = np.zeros_like(array)
+
+    def ready(self):
+        if self.relay.exchanges >= self.due:
+            self.host[...] = self.array
+        return self.relay.exchanges >= self.due
+
+
+def let_late_copies_through():
+    """The package makes such copies only of tensors on a GPU. Use it as a context manager."""
+    readable = package_values.readable
+    return mock.patch.object(
+        package_values,
+        "readable",
+        lambda x, *rest: x if isinstance(x, LateCopy) else readable(x, *rest),
+    )
+
+
+def calls_of(case):
+    return case["calls"] + case.get("then", [])
+
+
+def relayed(case, rank, size, all_gather):
+    """A group and its relay. `all_gather` keeps its own deadline."""
+    relay = Relay(rank, size, all_gather)
+    # A late rank checks on the others after each twentieth of the timeout, which takes real time.
+    is_late = any("late" in call for call in calls_of(case))
+    return rw.Group(relay, timeout=0.2 if is_late else 600), relay
 
 
 def needs_relay(case):
-    return any(call.keys() & {"exchanges", "sends", "damage"} for call in case["calls"])
+    keys = {"exchanges", "sends", "damage", "loses", "late"}
+    return any(call.keys() & keys for call in calls_of(case))
 
 
 class Rank:
     """Has a method for each owner of calls."""
 
-    def __init__(self, group, names):
-        self.group, self.names = group, names
+    def __init__(self, case, group, relay=None):
+        self.group, self.relay, self.survivors = group, relay, None
+        self.names = {call["name"] for call in calls_of(case) if "name" in call}
+        self.case, self.failures = case, []
         self.metrics = rw.Metrics(group)
         self.lockstep = rw.Lockstep(group)
         self.evaluations, self.batches, self.chunks = {}, {}, []
+
+    def perform(self, calls, first_number=0):
+        for number, call in enumerate(calls, first_number):
+            if self.group.rank in call.get("on", [self.group.rank]):
+                self.failures += judge(self, call, number)
+
+    def go_on(self, survivors, relay=None):
+        self.group, self.relay, self.survivors = survivors, relay, survivors
+        self.perform(self.case["then"], len(self.case["calls"]))
 
     def make(self, call):
         parsers = PARSERS | ({"values": values.rows} if call["call"] in TAKE_ROWS else {})
         arguments = {
             key: parsers[key](node) if key in parsers else node
             for key, node in call.items()
-            if key not in EXPECTATIONS | {"call", "on", "damage"}
+            if key not in EXPECTATIONS | {"call", "on", "damage", "loses"}
         }
         owner, _, method = call["call"].partition(".")
         return getattr(self, f"on_{owner}")(method, **arguments)
 
     def record(self, recorder, verb, name, **options):
-        return getattr(recorder, verb)(name, options.pop("values"), **options)
+        given = options.pop("values")
+        if "late" in options:
+            given = LateCopy(np.asarray(given), self.relay, options.pop("late"))
+        return getattr(recorder, verb)(name, given, **options)
 
     def on_state(self, owner, method, **options):
         method = method.removesuffix("_from_python")
+        if method == "save":
+            options["survivors"] = self.survivors
         found = getattr(owner, method)(
             *[options.pop("bytes")] if method == "load" else [], **options
         )
@@ -194,10 +253,10 @@ def describe_frame(frame, expected):
     return {"size": len(frame), "start": frame.rstrip(b"\0").hex()}
 
 
-def observe(rank, call, relay):
-    message = ""
+def observe(rank, call):
+    message, relay = "", rank.relay
     if relay:
-        relay.sent, relay.damage = [], call.get("damage")
+        relay.sent, relay.damage, relay.loses = [], call.get("damage"), call.get("loses")
     try:
         actual = {"expect": rank.make(call)}
     except rw.Error as error:
@@ -211,19 +270,14 @@ def observe(rank, call, relay):
     return actual, message
 
 
-def perform(case, group, relay=None):
-    """What went wrong on this rank."""
-    names = {call["name"] for call in case["calls"] if "name" in call}
-    rank, failures = Rank(group, names), []
-    for index, call in enumerate(case["calls"]):
-        if group.rank not in call.get("on", [group.rank]):
-            continue
-        actual, message = observe(rank, call, relay)
-        expected = {} if "error" in call else {"expect": None}
-        expected |= {key: call[key] for key in EXPECTATIONS & call.keys()}
-        # As text, because == takes -0.0 for 0.0 and 1.0 for 1.
-        actual, expected = (json.dumps(x, sort_keys=True) for x in (actual, expected))
-        if actual != expected:
-            where = f"rank {group.rank}, call {index} ({call['call']})"
-            failures.append(f"{where}\n  expected {expected}\n  actual   {actual}\n  {message}")
-    return failures
+def judge(rank, call, number):
+    """Makes the call, and lists what went wrong."""
+    actual, message = observe(rank, call)
+    expected = {} if "error" in call else {"expect": None}
+    expected |= {key: call[key] for key in EXPECTATIONS & call.keys()}
+    # As text, because == takes -0.0 for 0.0 and 1.0 for 1.
+    actual, expected = (json.dumps(x, sort_keys=True) for x in (actual, expected))
+    if actual == expected:
+        return []
+    where = f"rank {rank.group.rank}, call {number} ({call['call']})"
+    return [f"{where}\n  expected {expected}\n  actual   {actual}\n  {message}"]

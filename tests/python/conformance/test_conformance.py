@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch.distributed as dist
-from case_runner import TRANSPORT_CODES, Relay, needs_relay, perform
+from case_runner import TRANSPORT_CODES, Rank, let_late_copies_through, needs_relay, relayed
 
 import launching
 import rankwise as rw
@@ -22,40 +22,61 @@ launching.preload("case_runner", "pytest")
 
 
 def on_simulate(case):
-    def program(group):
-        if not needs_relay(case):
-            return perform(case, group)
-        relay = Relay(group.rank, group.size, lambda mine, _: b"".join(group.gather([mine]).rows))
-        return perform(case, rw.Group(relay), relay)
+    ranks = {}
 
-    return [failure for failures in rw.simulate(case["world"], program) for failure in failures]
+    def joined(group):
+        if not needs_relay(case):
+            return group, None
+        return relayed(
+            case, group.rank, group.size, lambda mine: b"".join(group.gather([mine]).rows)
+        )
+
+    def program(group):
+        ranks[group.rank] = Rank(case, *joined(group))
+        ranks[group.rank].perform(case["calls"])
+
+    rw.simulate(case["world"], program)
+    if "survivors" in case:
+        rw.simulate(case["survivors"], lambda group: ranks[group.rank].go_on(*joined(group)))
+    return [failure for _, rank in sorted(ranks.items()) for failure in rank.failures]
 
 
 def on_gloo_rank():
-    store, rank = dist.distributed_c10d._get_default_store(), dist.get_rank()
+    store, number = dist.distributed_c10d._get_default_store(), dist.get_rank()
 
     def connect(world):
-        return c10d.connect(store, rank, world, 60) if rank < world else None
+        return c10d.connect(store, number, world, 60) if number < world else None
 
     # Connecting takes far longer than a case, so those that leave the connections sound share them.
     shared = functools.cache(connect)
+
+    def join(case, world, calls):
+        codes = {call["error"]["code"] for call in calls if "error" in call and "loses" not in call}
+        transport = (connect if codes & TRANSPORT_CODES else shared)(world)
+        timeout = 3 if "rank_absent" in codes else 60
+        return transport and relayed(
+            case, number, world, lambda mine: transport.all_gather(mine, timeout)
+        )
+
     outcomes = []
-    for case in CASES:
-        codes = {call["error"]["code"] for call in case["calls"] if "error" in call}
-        transport = (connect if codes & TRANSPORT_CODES else shared)(case["world"])
-        failures = []
-        if transport:
-            relay = Relay(rank, case["world"], transport.all_gather)
-            group = rw.Group(relay, timeout=3 if "rank_absent" in codes else 60)
-            failures = perform(case, group, relay)
-        outcomes.append(failures)
-        # The group lives until all are done, so that a rank which leaves early is absent, not dead.
-        dist.barrier()
+    with let_late_copies_through():
+        for case in CASES:
+            first = join(case, case["world"], case["calls"])
+            later = "survivors" in case and join(case, case["survivors"], case["then"])
+            if first:
+                rank = Rank(case, *first)
+                rank.perform(case["calls"])
+            if later:
+                rank.go_on(*later)
+            outcomes.append(rank.failures if first else [])
+            # The group lives until all are done, so a rank which leaves early is absent, not dead.
+            dist.barrier()
     return outcomes
 
 
 def run_on_simulate():
-    return list(map(on_simulate, CASES))
+    with let_late_copies_through():
+        return list(map(on_simulate, CASES))
 
 
 def run_on_gloo():

@@ -22,6 +22,7 @@ struct Rank {
     std::optional<Batch> batch;
   };
 
+  /// In a case's later steps, that of the survivors.
   Group group;
   /// Every name that the case records, on any rank.
   const std::set<std::string>& metric_names;
@@ -33,6 +34,7 @@ struct Rank {
   std::size_t warnings = 0;
   Lockstep lockstep{group};
   std::optional<EarlyStopping> stopping{};
+  std::vector<std::string> failures{};
 };
 
 /// Makes the call. The result is null for calls that return nothing.

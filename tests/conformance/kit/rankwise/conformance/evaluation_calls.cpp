@@ -128,7 +128,8 @@ Action parse_evaluation_call(const Node& node, const std::string& method) {
   }
   if (method == "save") {
     return [=, tag = Tag(node), repeats = node.flag_or("allow_repeats", false)](Rank& rank) {
-      return then(evaluation(rank).async_save({tag.label, tag.step, repeats}), hexadecimal);
+      return then(evaluation(rank).async_save(rank.group, {tag.label, tag.step, repeats}),
+                  hexadecimal);
     };
   }
   if (method == "warnings") return local([](Rank& rank) { return Json(rank.warnings); });

@@ -40,8 +40,13 @@ Json parse_expected(const Node& node) {
 }
 
 Step parse_step(const Node& node, int world_size, Script& script) {
-  Step step{node["call"].text(), parse_ranks(node.find("on"), world_size), nullptr,
-            parse_expected(node), std::nullopt};
+  Step step{.number = script.steps.size() + script.later_steps.size(),
+            .call = node["call"].text(),
+            .ranks = parse_ranks(node.find("on"), world_size),
+            .action = nullptr,
+            .expected = parse_expected(node),
+            .damage = std::nullopt,
+            .loses = node.optional_integer("loses")};
   try {
     step.action = parse_action(node, script.metric_names);
   } catch (const Error& error) {
@@ -71,6 +76,11 @@ Case parse_case(const Node& node) {
       script->has_absent_rank = true;
   }
   if (script->steps.empty()) node["calls"].reject("a case makes at least one call");
+  if (const std::optional<Node> survivors = node.find("survivors")) {
+    script->survivors = survivors->integer(1, parsed.world_size);
+    for (const Node& call : node["then"].items())
+      script->later_steps.push_back(parse_step(call, script->survivors, *script));
+  }
   node.reject_other_keys();
   return parsed;
 }

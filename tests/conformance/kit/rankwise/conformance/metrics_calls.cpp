@@ -1,9 +1,39 @@
 #include "rankwise/conformance/action.hpp"
+#include "rankwise/protocol/channel.hpp"
 
 namespace rankwise::conformance {
 namespace {
 
 using Verb = std::function<void(Recorder&, const std::string& name, const View& values)>;
+
+// It goes by the group's exchanges and never sleeps, so every backend makes the same ones.
+class LateTransfer final : public Transfer {
+ public:
+  LateTransfer(int exchanges, Group group, View values)
+      : group_(std::move(group)),
+        due_(detail::channel_of(group_)->exchanges() + static_cast<std::uint64_t>(exchanges)),
+        values_(std::move(values)),
+        host_(static_cast<std::size_t>(values_.size()) * size_of(values_.dtype())) {}
+
+  const std::byte* host() const { return host_.data(); }
+  bool ready() override {
+    if (detail::channel_of(group_)->exchanges() < due_) return false;
+    values_.copy_to(host_.data());
+    return true;
+  }
+  bool wait(std::chrono::milliseconds /*timeout*/) override { return ready(); }
+
+ private:
+  Group group_;
+  std::uint64_t due_;
+  View values_;
+  std::vector<std::byte> host_;
+};
+
+View arriving_after(int exchanges, const Group& group, const View& values) {
+  const auto transfer = std::make_shared<LateTransfer>(exchanges, group, values);
+  return View::arriving(transfer->host(), values.dtype(), values.shape(), transfer);
+}
 
 Verb parse_labelled_verb(const Node& node, const std::string& verb, const RecordOptions& usual) {
   const View labels = parse_array(node["labels"]);
@@ -55,8 +85,11 @@ Action parse_verb(const Node& node, const std::string& verb, std::set<std::strin
   const Verb record = parse_verb_options(node, verb);
   if (!record) return nullptr;
   const std::string name = *metric_names.insert(node["name"].text()).first;
+  const std::optional<Node> late = node.find("late");
+  const int exchanges = late ? late->integer(1, 1000) : 0;
   return local([=, values = parse_array(node["values"])](Rank& rank) {
-    record(recorder(rank), name, values);
+    record(recorder(rank), name,
+           exchanges > 0 ? arriving_after(exchanges, rank.group, values) : values);
   });
 }
 
@@ -84,7 +117,7 @@ Action parse_metrics_call(const Node& node, const std::string& method,
   }
   if (method == "save")
     return [tag = Tag(node)](Rank& rank) {
-      return then(rank.metrics.async_save(tag.options()), hexadecimal);
+      return then(rank.metrics.async_save(rank.group, tag.options()), hexadecimal);
     };
   if (method == "snapshot")
     return local([](Rank& rank) { return Json(to_hex(rank.metrics.snapshot())); });

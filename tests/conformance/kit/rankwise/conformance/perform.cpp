@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <stdexcept>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
@@ -37,7 +38,9 @@ Task<Json> relay(Task<Json> call, const Step& step, Json& sends) {
 
     Exchange passed_on{.transport = asked->transport, .frame = frame, .timeout = asked->timeout};
     try {
-      asked->reply = co_await passed_on;
+      const detail::ByteSpan reply = co_await passed_on;
+      if (step.loses == std::ssize(sends) - 1) throw std::runtime_error("the reply was lost");
+      asked->reply = reply;
     } catch (...) {
       asked->error = std::current_exception();
     }
@@ -100,23 +103,20 @@ Json expected_of(const Step& step, const Json& actual, bool names_absent_ranks) 
 
 }  // namespace
 
-Task<std::vector<std::string>> perform(const Script& script, Group group, bool names_absent_ranks) {
-  Rank rank{group, script.metric_names};
-  std::vector<std::string> failures;
-  for (std::size_t index = 0; index < script.steps.size(); ++index) {
-    const Step& step = script.steps[index];
-    if (!step.ranks.contains(group.rank())) continue;
+Task<> perform(const std::vector<Step>& steps, Rank& rank, bool names_absent_ranks) {
+  for (const Step& step : steps) {
+    if (!step.ranks.contains(rank.group.rank())) continue;
     Task<Observed> observing = observe(step, rank);
     const Observed observed = co_await observing;
 
     // As text, because JSON's own equality takes -0.0 for 0.0 and 1.0 for 1.
     const std::string expected = show(expected_of(step, observed.actual, names_absent_ranks));
     if (show(observed.actual) == expected) continue;
-    failures.push_back(concat("rank ", group.rank(), ", call ", index, " (", step.call,
-                              ")\n  expected ", expected, "\n  actual   ", show(observed.actual),
-                              observed.message.empty() ? "" : "\n  message  ", observed.message));
+    rank.failures.push_back(
+        concat("rank ", rank.group.rank(), ", call ", step.number, " (", step.call,
+               ")\n  expected ", expected, "\n  actual   ", show(observed.actual),
+               observed.message.empty() ? "" : "\n  message  ", observed.message));
   }
-  co_return failures;
 }
 
 }  // namespace rankwise::conformance

@@ -1,6 +1,7 @@
 #include "rankwise/sim/run.hpp"
 
 #include <chrono>
+#include <map>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
@@ -35,6 +36,14 @@ class Referee {
   std::optional<Group> group_;
 };
 
+std::optional<Group> connect_first(const Backend& backend, int size, const GroupOptions& options) {
+  std::optional<Group> group = backend.connect(size, options);
+  if (group.has_value() != (backend.rank < size) ||
+      (group && (group->rank() != backend.rank || group->size() != size)))
+    throw std::logic_error(concat("it did not make a group of the first ", size, " processes"));
+  return group;
+}
+
 }  // namespace
 
 Results run(const Backend& backend, const std::vector<Case>& cases) {
@@ -46,19 +55,23 @@ Results run(const Backend& backend, const std::vector<Case>& cases) {
   Referee referee(backend);
   for (const Case& next : cases) {
     CaseResult result{next.name, next.rules, false, {}};
-    // The group lives until all are done, so that a rank which leaves early is absent but not dead.
+    // The groups live until all are done, so a rank which leaves early is absent but not dead.
     std::optional<Group> group;
+    std::optional<Group> survivors;
     try {
-      group =
-          backend.connect(next.world_size, {.timeout = next.script->has_absent_rank ? 2s : 30s});
-      if (group.has_value() != (backend.rank < next.world_size) ||
-          (group && (group->rank() != backend.rank || group->size() != next.world_size))) {
-        throw std::logic_error(
-            concat("it did not make a group of the first ", next.world_size, " processes"));
+      const Script& script = *next.script;
+      const GroupOptions options{.timeout = script.has_absent_rank ? 2s : 30s};
+      group = connect_first(backend, next.world_size, options);
+      if (script.survivors > 0) survivors = connect_first(backend, script.survivors, options);
+      if (group) {
+        Rank rank{*group, script.metric_names};
+        detail::run_blocking(perform(script.steps, rank, backend.names_absent_ranks));
+        if (survivors) {
+          rank.group = *survivors;
+          detail::run_blocking(perform(script.later_steps, rank, backend.names_absent_ranks));
+        }
+        result.failures = std::move(rank.failures);
       }
-      if (group)
-        result.failures =
-            detail::run_blocking(perform(*next.script, *group, backend.names_absent_ranks));
     } catch (const std::exception& error) {
       result.failures.push_back(concat("rank ", backend.rank, ", connect: ", error.what()));
     }
@@ -71,11 +84,22 @@ Results run(const Backend& backend, const std::vector<Case>& cases) {
 Results run_on_simulator(const std::string& name, const std::vector<Case>& cases) {
   Results results{name, 0, {}};
   for (const Case& next : cases) {
-    const auto program = [&next](const Group& group) { return perform(*next.script, group, true); };
+    const Script& script = *next.script;
+    std::map<int, Rank> ranks;
+    const auto first = [&](const Group& group) {
+      Rank& rank = ranks.emplace(group.rank(), Rank{group, script.metric_names}).first->second;
+      return perform(script.steps, rank, true);
+    };
+    const auto later = [&](const Group& group) {
+      Rank& rank = ranks.at(group.rank());
+      rank.group = group;
+      return perform(script.later_steps, rank, true);
+    };
+    sim::run(next.world_size, first).results();
+    if (script.survivors > 0) sim::run(script.survivors, later).results();
     std::vector<std::string> failures;
-    for (const std::vector<std::string>& of_rank : sim::run(next.world_size, program).results()) {
-      failures.insert(failures.end(), of_rank.begin(), of_rank.end());
-    }
+    for (const auto& [number, rank] : ranks)
+      failures.insert(failures.end(), rank.failures.begin(), rank.failures.end());
     results.cases.push_back({next.name, next.rules, failures.empty(), failures});
   }
   return results;

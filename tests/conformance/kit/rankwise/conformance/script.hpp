@@ -19,6 +19,7 @@ struct Damage {
 };
 
 struct Step {
+  std::size_t number;
   std::string call;
   std::set<int> ranks;
   Action action;
@@ -26,16 +27,21 @@ struct Step {
   /// matter.
   Json expected;
   std::optional<Damage> damage;
+  /// The exchange, counted from 0, that completes for the others while this rank's transport fails.
+  std::optional<std::int64_t> loses;
 };
 
 struct Script {
   std::vector<Step> steps;
+  /// How many of the first ranks then go on in a new group, and their steps.
+  int survivors = 0;
+  std::vector<Step> later_steps;
   std::set<std::string> metric_names;
   /// The case waits for its deadline to pass, so that should be short.
   bool has_absent_rank = false;
 };
 
-/// Runs one rank's steps, and returns how they failed.
-Task<std::vector<std::string>> perform(const Script& script, Group group, bool names_absent_ranks);
+/// Runs those of the steps that are this rank's, and adds to its failures.
+Task<> perform(const std::vector<Step>& steps, Rank& rank, bool names_absent_ranks);
 
 }  // namespace rankwise::conformance

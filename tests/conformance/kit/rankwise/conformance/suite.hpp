@@ -48,7 +48,8 @@ struct Backend {
   int rank;
   int size;
   /// All processes call this together. It makes a new group of the first `world_size` of them, and
-  /// gives nothing on the others. The suite calls it once with `size`, and then for each case.
+  /// gives nothing on the others. The suite calls it once with `size`, and then once or twice for
+  /// each case.
   /// - Each call needs a channel of its own. The first group is in use beside all the others, and
   ///   what a failed group left unread must not reach a later one.
   /// - The group must have these options. Some cases allow an exchange only 2 s, so finish any slow
