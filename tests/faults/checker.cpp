@@ -1,5 +1,6 @@
-// Holds a history to four promises: ranks agree, results are right, nobody hangs, and a failed call
-// loses nothing. It reads only the logs, and knows of the protocol only when exchanges took place.
+// Holds a history to five promises: ranks agree, results are right, nobody hangs, a failed call
+// loses nothing, and survivors save just what they had. It reads only the logs, and knows of the
+// protocol only when exchanges took place.
 #include <algorithm>
 #include <set>
 
@@ -84,7 +85,7 @@ struct Meeting {
 class Checker {
  public:
   Checker(const Schedule& schedule, const History& history)
-      : schedule_(schedule), history_(history) {}
+      : schedule_(schedule), history_(history.logs), rescues_(history.rescues) {}
 
   std::vector<std::string> findings() && {
     std::set<Time> times;
@@ -95,14 +96,15 @@ class Checker {
     }
     for (const Time time : times) check_meeting(time);
     for (std::size_t rank = 0; rank < history_.size(); ++rank) check_rank(rank);
+    if (!rescues_.empty()) check_rescue();
     return std::move(findings_);
   }
 
  private:
   void report(std::size_t rank, const Entry& entry, std::string_view problem,
               std::string_view detail) {
-    findings_.push_back(detail::concat("rank ", rank, ", call ", &entry - history_[rank].data(),
-                                       " (", to_string(entry.step.operation), ") ", problem, ": ",
+    findings_.push_back(detail::concat("rank ", rank, ", at exchange ", entry.ended, " (",
+                                       to_string(entry.step.operation), ") ", problem, ": ",
                                        detail));
   }
 
@@ -296,8 +298,114 @@ class Checker {
     if (!explained) report(rank, entry, "closes its group for no reason", entry.text);
   }
 
+  const Log& log_of_survivor(std::size_t survivor) const {
+    return history_[static_cast<std::size_t>(schedule_.survivors[survivor])];
+  }
+
+  // The call of a survivor that failed in an exchange which another survivor completed.
+  struct Split {
+    const Entry* failed = nullptr;
+    const Entry* completed = nullptr;
+
+    bool gave_result_of(Operation operation) const {
+      return completed != nullptr && completed->step.operation == operation &&
+             completed->ended == failed->ended && completed->end == End::result;
+    }
+  };
+
+  Split split_of(std::size_t survivor) const {
+    const Log& log = log_of_survivor(survivor);
+    const auto failed = std::ranges::find_if(log, &Entry::closed);
+    for (std::size_t other = 0; failed != log.end() && other < rescues_.size(); ++other) {
+      const Entry* const call = call_at(log_of_survivor(other), failed->ended);
+      if (call != nullptr && (call->ended > failed->ended || !call->closed))
+        return {&*failed, call};
+    }
+    return {};
+  }
+
+  // By their own books, less a window that one of them has reported.
+  Contents contents_of_survivors() {
+    std::vector<Entry> books = rescues_;
+    std::vector<const Entry*> calls;
+    for (Entry& entry : books) {
+      const Split split = split_of(calls.size());
+      calls.push_back(&entry);
+      Holding& held = entry.held;
+      if (entry.step.operation == Operation::save_evaluation) {
+        // The entries of loaded rows are on the root alone.
+        const Setup& setup = schedule_.setup;
+        if (setup.root && !setup.has_sink && !schedule_.root_survives()) held.base.reset();
+      } else if (split.gave_result_of(Operation::sync)) {
+        held.values.erase(held.values.begin(),
+                          held.values.begin() + std::ssize(split.failed->held.values));
+        held.base = split.failed->ended;
+      }
+    }
+    return contents_of(calls);
+  }
+
+  bool allows_outcome_of_rescue(const Entry& entry) const {
+    if (schedule_.rescue == Operation::save_metrics) return !entry.error;
+    const Setup& setup = schedule_.setup;
+    bool must_refuse = setup.has_sink && setup.root && !schedule_.root_survives();
+    bool may_refuse = false;
+    for (std::size_t survivor = 0; survivor < rescues_.size(); ++survivor) {
+      const Split split = split_of(survivor);
+      must_refuse = must_refuse || split.gave_result_of(Operation::finish);
+      // The logs do not say which exchange of a call ends a flush.
+      may_refuse = may_refuse || (setup.has_sink && split.completed != nullptr &&
+                                  is_of_evaluation(split.completed->step.operation));
+    }
+    if (!entry.error) return !must_refuse;
+    return has_code(entry, ErrorCode::call_mismatch) && (must_refuse || may_refuse);
+  }
+
+  void check_rescue() {
+    const Setup& setup = schedule_.setup;
+    const bool of_pass = schedule_.rescue == Operation::save_evaluation;
+    const bool snapshots_differ = of_pass && !setup.has_sink && schedule_.root_survives();
+    for (std::size_t survivor = 0; survivor < rescues_.size(); ++survivor) {
+      const auto rank = static_cast<std::size_t>(schedule_.survivors[survivor]);
+      const Entry& entry = rescues_[survivor];
+      if (!allows_outcome_of_rescue(entry))
+        report(rank, entry, "is wrongly refused or accepted as a survivor", entry.text);
+      if (entry.text != rescues_.front().text && (entry.error || !snapshots_differ))
+        report(rank, entry, "ended in two ways as a survivor", entry.text);
+      if (entry.error) continue;
+      if (of_pass && setup.has_sink && receives_rows(rank)) check_sink_of_survivor(rank, entry);
+      if (std::cmp_equal(rank, schedule_.loader_of_rescue()))
+        compare(rank, entry, "saves wrongly as a survivor", entry.facts,
+                expected_of_rescue(of_pass));
+    }
+  }
+
+  Facts expected_of_rescue(bool of_pass) {
+    const Setup& setup = schedule_.setup;
+    const Contents contents = contents_of_survivors();
+    if (!of_pass) return expected_of_metrics(contents);
+    const Values ids = sorted_without_copies(contents.values);
+    Facts expected = expected_of_rows(setup.verb, ids);
+    expected["ids"] = expected["resumed"] = as_numbers(ids);
+    expected["collected"] = as_numbers(setup.has_sink ? Values() : ids);
+    expected["remaining"] = {static_cast<double>(setup.size ? *setup.size - std::ssize(ids) : 0)};
+    return expected;
+  }
+
+  // It has each survivor's rows once, and may have had some of the others'.
+  void check_sink_of_survivor(std::size_t rank, const Entry& entry) {
+    Values due = entry.sunk;
+    std::erase(due, -1);
+    for (const Entry& survivor : rescues_) append_to(due, survivor.held.values);
+    Values sunk = entry.sunk;
+    std::ranges::sort(sunk);
+    compare(rank, entry, "has wrong rows in its sink as a survivor", {{"ids", as_numbers(sunk)}},
+            {{"ids", as_numbers(sorted_without_copies(due))}});
+  }
+
   const Schedule& schedule_;
-  const History& history_;
+  const std::vector<Log>& history_;
+  const std::vector<Entry>& rescues_;
   // What the calls that succeeded left for a rank to carry or to load.
   std::map<Time, Contents> left_at_;
   std::vector<std::string> findings_;

@@ -68,8 +68,12 @@ struct Entry {
 
 using Log = std::vector<Entry>;
 
-/// A log for each rank.
-using History = std::vector<Log>;
+struct History {
+  /// One for each rank.
+  std::vector<Log> logs;
+  /// Each survivor's save, if they made one. Its facts are what a job that loads the snapshot gets.
+  std::vector<Entry> rescues{};
+};
 
 History play(const Schedule& schedule);
 

@@ -1,12 +1,15 @@
 // Runs a schedule on the simulator, and logs what each rank held and saw.
 #include <algorithm>
 #include <bit>
+#include <map>
+#include <set>
 #include <stdexcept>
 
 #include "rankwise/base/wire.hpp"
 #include "rankwise/protocol/channel.hpp"
 
 #include "faults/history.hpp"
+#include "support/device.hpp"
 
 namespace rankwise::test {
 namespace {
@@ -68,6 +71,9 @@ class Trainer {
     log.reserve(program_.steps.size());
     for (const Step& step : program_.steps) {
       Entry& entry = log.emplace_back(Entry{.step = step, .began = now()});
+      // A flush that offers its sink a chunk again could otherwise end after checks alone.
+      late_by_ = refused_.empty() ? step.late_by : std::nullopt;
+      device_.late_by = device_.waits + late_by_.value_or(0);
       try {
         entry.held = record(step);
         co_await call(entry);
@@ -87,6 +93,28 @@ class Trainer {
     co_return log;
   }
 
+  int restarts() const { return restarts_; }
+
+  Task<Entry> rescue(Operation operation, Group survivors) {
+    const bool of_metrics = operation == Operation::save_metrics;
+    Entry entry{.step = {operation, 0, std::nullopt}, .held = of_metrics ? window_ : pass_};
+    sink_may_throw_ = false;
+    try {
+      const CallOptions options;
+      const SaveOptions save_options;
+      Task<Snapshot> saving = of_metrics ? metrics_.async_save(survivors, options)
+                                         : evaluation_.async_save(survivors, save_options);
+      const Snapshot snapshot = co_await saving;
+      entry.text = digest(snapshot);
+      if (loads_rescue())
+        entry.facts = of_metrics ? resumed_metrics(snapshot) : resumed_pass(snapshot);
+    } catch (const AgreedError& error) {
+      note(entry, Entry::End::agreed_error, error);
+    }
+    entry.sunk = sunk_;
+    co_return entry;
+  }
+
  private:
   struct Checkpoint {
     Snapshot bytes;
@@ -102,13 +130,15 @@ class Trainer {
   }
 
   // Every array that rankwise gets is made here.
-  static View array(Values values, std::int64_t (*property)(std::int64_t) = nullptr) {
+  View array(Values values, std::int64_t (*property)(std::int64_t) = nullptr) {
     if (property != nullptr) std::ranges::transform(values, values.begin(), property);
-    return {std::move(values)};
+    return late_by_ ? device_.send(std::move(values)) : View(std::move(values));
   }
 
   Evaluation new_evaluation() {
-    EvaluationOptions options{.allow_repeats = schedule_.setup.has_copies,
+    EvaluationOptions options{.size = schedule_.setup.size,
+                              .allow_missing = true,
+                              .allow_repeats = schedule_.setup.has_copies,
                               .root = schedule_.setup.root};
     if (schedule_.setup.has_sink) options.sink = [this](const Chunk& chunk) { sink(chunk); };
     return Evaluation(group_, std::move(options));
@@ -117,7 +147,7 @@ class Trainer {
   void sink(const Chunk& chunk) {
     Values rows = chunk.ids.to_vector();
     if (chunk.rows.empty() || values_of(chunk.rows["value"]) != rows) std::ranges::fill(rows, -1);
-    if (std::ranges::count(program_.sink_throws_at, chunks_offered_++) > 0) {
+    if (sink_may_throw_ && std::ranges::count(program_.sink_throws_at, chunks_offered_++) > 0) {
       refused_ = std::move(rows);
       throw SinkError();
     }
@@ -275,6 +305,7 @@ class Trainer {
 
   void conclude(Entry& entry) {
     const Operation operation = entry.step.operation;
+    device_.catch_up();
     entry.ended = now();
     entry.closed = group_.closed();
     entry.sunk = sunk_;
@@ -297,6 +328,7 @@ class Trainer {
 
   // Each rank reads its own checkpoint. What has none yet goes on as it is.
   void restart(const Restart& how) {
+    ++restarts_;
     const bool loads = std::ranges::count(how.loaders, group_.rank()) > 0;
     const bool renews = !loads || !how.in_place;
     if (saved_metrics_) {
@@ -312,9 +344,33 @@ class Trainer {
     }
   }
 
+  bool loads_rescue() const { return group_.rank() == schedule_.loader_of_rescue(); }
+
+  static Facts resumed_metrics(const Snapshot& snapshot) {
+    Metrics metrics(Group::solo());
+    metrics.load(snapshot);
+    return facts_of(metrics.local());
+  }
+
+  Facts resumed_pass(const Snapshot& snapshot) const {
+    const Setup& setup = schedule_.setup;
+    EvaluationOptions options{.size = setup.size, .allow_missing = true};
+    if (setup.has_sink) options.sink = [](const Chunk& /*chunk*/) {};
+    Evaluation evaluation(Group::solo(), std::move(options));
+    evaluation.load(snapshot);
+    const std::vector<double> resumed = as_numbers(evaluation.resumed());
+    const std::int64_t remaining = setup.size ? evaluation.remaining().size() : 0;
+    Facts facts = facts_of(evaluation.finish());
+    facts["resumed"] = resumed;
+    facts["remaining"] = {static_cast<double>(remaining)};
+    return facts;
+  }
+
   const Schedule& schedule_;
   Group group_;
   const Program& program_;
+  Device device_;  // Before all that holds its copies.
+  std::optional<int> late_by_;
   Metrics metrics_;
   Evaluation evaluation_;
   std::optional<Checkpoint> saved_metrics_;
@@ -325,7 +381,9 @@ class Trainer {
   Holding pass_;
   std::int64_t values_made_ = 0;
   std::size_t successes_ = 0;
+  int restarts_ = 0;
 
+  bool sink_may_throw_ = true;
   int chunks_offered_ = 0;
   Values sunk_;
   Values refused_;
@@ -334,13 +392,25 @@ class Trainer {
 }  // namespace
 
 History play(const Schedule& schedule) {
-  const auto program = [&schedule](const Group& group) -> Task<Log> {
-    Trainer trainer(group, schedule);
-    Log log = co_await trainer.run();
-    co_return log;
+  std::map<int, Trainer> trainers;
+  const auto program = [&](const Group& group) {
+    return trainers.try_emplace(group.rank(), group, schedule).first->second.run();
   };
-  return sim::run(static_cast<int>(schedule.programs.size()), program, {.faults = schedule.faults})
-      .results();
+  const auto world_size = static_cast<int>(schedule.programs.size());
+  History history{sim::run(world_size, program, {.faults = schedule.faults}).results()};
+
+  // Ranks of which only some have gone back to a checkpoint have no books in common.
+  std::set<int> restarts;
+  for (const int rank : schedule.survivors) restarts.insert(trainers.at(rank).restarts());
+  const bool failed =
+      std::ranges::any_of(history.logs, [](const Log& log) { return log.back().closed; });
+  if (!failed || !schedule.rescue || restarts.size() > 1) return history;
+  const auto rescue = [&, operation = *schedule.rescue](const Group& group) {
+    const int rank = schedule.survivors[static_cast<std::size_t>(group.rank())];
+    return trainers.at(rank).rescue(operation, group);
+  };
+  history.rescues = sim::run(static_cast<int>(schedule.survivors.size()), rescue).results();
+  return history;
 }
 
 }  // namespace rankwise::test

@@ -49,6 +49,7 @@ std::vector<int> draw_ranks(Random& random, int world_size) {
 Setup draw_setup(Random& random, int world_size) {
   Setup setup;
   setup.verb = static_cast<Verb>(random.between(0, static_cast<int>(Verb::classify)));
+  if (random.one_in(4)) setup.size = 1'000'000;
   setup.has_sink = random.one_in(2);
   if (random.one_in(2)) setup.root = random.between(0, world_size - 1);
   setup.has_copies = random.one_in(3);
@@ -78,6 +79,24 @@ Restart draw_restart(Random& random, const Setup& setup, int world_size) {
     if (rank == surely || random.between(0, 1) < share) restart.loaders.push_back(rank);
   }
   return restart;
+}
+
+void draw_late_devices(std::vector<Program>& programs, Random& random) {
+  for (Program& program : programs) {
+    for (Step& step : program.steps) {
+      if (random.one_in(3)) step.late_by = random.between(0, 2);
+    }
+  }
+}
+
+// Any rank can be one, since a rank that the simulator takes for dead still has its records.
+std::vector<int> draw_survivors(Random& random, int world_size) {
+  std::vector<int> ranks;
+  for (int rank = 0; rank < world_size; ++rank)
+    ranks.insert(ranks.begin() + random.between(0, rank), rank);
+  const int lost = random.one_in(3) ? random.between(0, world_size - 1) : 1;
+  ranks.resize(static_cast<std::size_t>(world_size - lost));
+  return ranks;
 }
 
 void strike(Schedule& schedule, Trouble trouble, const Repertoire& operations, Random& random) {
@@ -179,6 +198,21 @@ Schedule::Schedule(std::uint64_t seed) {
   for (std::optional<Restart>& restart : restarts) {
     if (random.one_in(2)) restart = draw_restart(random, setup, world_size);
   }
+
+  if (random.one_in(4)) draw_late_devices(programs, random);
+  survivors = draw_survivors(random, world_size);
+  for (const Step& step : steps) {
+    if (is_of_metrics(step.operation)) rescue = Operation::save_metrics;
+    if (is_of_evaluation(step.operation)) rescue = Operation::save_evaluation;
+  }
+}
+
+bool Schedule::root_survives() const {
+  return setup.root && std::ranges::count(survivors, *setup.root) > 0;
+}
+
+int Schedule::loader_of_rescue() const {
+  return setup.root && root_survives() ? *setup.root : survivors.back();
 }
 
 }  // namespace rankwise::test

@@ -45,6 +45,8 @@ struct Step {
   /// How many names, rows or bytes it involves. More makes it take more exchanges.
   int amount;
   std::optional<std::int64_t> number;
+  /// If its arrays come from a device: how many waits that lets pass before it delivers.
+  std::optional<int> late_by{};
 };
 
 /// What the evaluation records on each row, beside a sum.
@@ -65,6 +67,8 @@ enum class Verb : std::uint8_t {
 /// What all ranks of a job have in common.
 struct Setup {
   Verb verb = Verb::mean;
+  /// It is far above the ids in use, so most are missing.
+  std::optional<std::int64_t> size;
   bool has_sink = false;
   std::optional<int> root;
   /// Some batches have a copy of an earlier row.
@@ -107,6 +111,10 @@ struct Program {
 struct Schedule {
   explicit Schedule(std::uint64_t seed);
 
+  bool root_survives() const;
+  /// A survivor whose snapshot has the collected rows.
+  int loader_of_rescue() const;
+
   Setup setup;
   /// One for each rank. They are alike but for the troubles, and the flushes before a closing call.
   std::vector<Program> programs;
@@ -115,6 +123,9 @@ struct Schedule {
   std::vector<std::optional<Restart>> restarts;
   std::vector<sim::Fault> faults;
   std::vector<Trouble> troubles;
+  /// If the group closes, these ranks make a new one, in this order, and this save on it.
+  std::vector<int> survivors;
+  std::optional<Operation> rescue;
 };
 
 }  // namespace rankwise::test

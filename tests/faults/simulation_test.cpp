@@ -16,7 +16,7 @@ std::uint64_t argument(int index, std::uint64_t fallback) {
 
 std::set<ErrorCode> codes_in(const History& history) {
   std::set<ErrorCode> codes;
-  for (const Log& log : history) {
+  for (const Log& log : history.logs) {
     for (const Entry& entry : log) {
       if (entry.error) codes.insert(entry.error->code());
     }
@@ -27,20 +27,27 @@ std::set<ErrorCode> codes_in(const History& history) {
 // How often the draws came to anything, since most schedules are cut short by their troubles.
 void count_successes(const Schedule& schedule, const History& history,
                      std::map<std::string, int>& counts) {
-  for (const Entry& entry : history.front()) {
+  if (!history.rescues.empty()) {
+    const Entry& entry = history.rescues.front();
+    const std::string call = "survivors' " + std::string(to_string(entry.step.operation));
+    if (!entry.error) ++counts[call];
+  }
+  for (const Entry& entry : history.logs.front()) {
     if (entry.end != Entry::End::result) continue;
     ++counts[std::string(to_string(entry.step.operation))];
+    if (entry.step.late_by > 0) ++counts["any call with a late device"];
     if (entry.step.operation != Operation::finish || !entry.held.base) continue;
     ++counts[schedule.setup.has_sink ? "finish of a loaded stream" : "finish of a loaded pass"];
   }
 }
 
-// Spoils the first entry that `spoil` takes, in the first schedule that has one.
+// Spoils the first entry that `spoil` takes, in the first schedule that has one. It is one of rank
+// 0, unless the finding is about a survivor.
 void check_is_noticed(std::string_view finding, bool (*spoil)(Entry&, const Schedule&)) {
   for (std::uint64_t seed = 0; seed < 1000; ++seed) {
     const Schedule schedule(seed);
     History history = play(schedule);
-    for (Entry& entry : history.front()) {
+    for (Entry& entry : finding.ends_with("survivor") ? history.rescues : history.logs.front()) {
       if (!spoil(entry, schedule)) continue;
       const auto mentions = [finding](const std::string& text) {
         return text.find(finding) != std::string::npos;
@@ -81,7 +88,7 @@ BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
   for (const auto& [call, times] : successes)
     std::cout << "  successes of " << call << " on rank 0: " << times << '\n';
   if (count < 1000) return;
-  BOOST_TEST(std::ssize(successes) == operation_kinds + 2);
+  BOOST_TEST(std::ssize(successes) == operation_kinds + 5);
   BOOST_TEST(std::ssize(troubles) == trouble_kinds);
   for (const ErrorCode code :
        {ErrorCode::call_mismatch, ErrorCode::rank_failed, ErrorCode::rank_absent,
@@ -93,7 +100,7 @@ BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
 BOOST_AUTO_TEST_CASE(a_seed_replays_exactly) {
   const auto texts = [](std::uint64_t seed) {
     std::string all;
-    for (const Log& log : play(Schedule(seed))) {
+    for (const Log& log : play(Schedule(seed)).logs) {
       for (const Entry& entry : log) {
         all += entry.text;
         for (const auto& [name, numbers] : entry.facts) {
@@ -146,6 +153,25 @@ BOOST_AUTO_TEST_CASE(the_checker_notices_each_broken_promise) {
   check_is_noticed("whom it waited for", [](Entry& entry, const Schedule&) {
     if (!entry.error || entry.error->code() != ErrorCode::rank_absent) return false;
     entry.error = Error(ErrorCode::rank_absent, "", {0});
+    return true;
+  });
+  check_is_noticed("saves wrongly as a survivor",
+                   [](Entry& entry, const Schedule&) { return entry.facts.erase("total") > 0; });
+  check_is_noticed("saves wrongly as a survivor", [](Entry& entry, const Schedule& schedule) {
+    if (!schedule.setup.size || !entry.facts.contains("remaining")) return false;
+    entry.facts["remaining"].front() -= 1;
+    return true;
+  });
+  check_is_noticed("wrongly refused or accepted as a survivor",
+                   [](Entry& entry, const Schedule& schedule) {
+                     if (!schedule.setup.has_sink)
+                       entry.error = Error(ErrorCode::call_mismatch, "", {0});
+                     return !schedule.setup.has_sink;
+                   });
+  check_is_noticed("in its sink as a survivor", [](Entry& entry, const Schedule&) {
+    if (entry.error || entry.step.operation != Operation::save_evaluation || entry.sunk.empty())
+      return false;
+    entry.sunk.push_back(entry.sunk.front());
     return true;
   });
   check_is_noticed("wrong state", [](Entry& entry, const Schedule&) {
