@@ -137,6 +137,31 @@ BOOST_AUTO_TEST_CASE(a_window_that_one_survivor_reported_does_not_count_again) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(totals_that_were_passed_on_outlive_the_rank_that_reported_them) {
+  std::vector<Metrics> all = logging_until(death(1, 1, {0}));
+  saved_by(all, {0, 2});
+  const Report report = report_of(saved_by(all, {2}));
+  BOOST_TEST(report["window"].integer() == 4000);
+  BOOST_TEST(report["total"].integer() == 4077);
+}
+
+BOOST_AUTO_TEST_CASE(a_total_that_is_passed_on_may_clash_with_a_later_metric) {
+  std::vector<Metrics> all = until_failure(3, death(2, 0, {0}), [](const Group& group) {
+    Metrics metrics(group);
+    if (group.rank() == 0) metrics.total("x", 1);
+    outlive([&] {
+      metrics.sync();
+      group.any(true);
+    });
+    if (group.rank() == 1) metrics.median("x", 5);
+    return metrics;
+  });
+  check_agreed(2,
+               [&](const Group& group) { all[static_cast<std::size_t>(group.rank())].save(group); },
+               ErrorCode::kind_conflict, {0, 1}, {"\"x\""});
+  BOOST_TEST(all[1].local()["x"] == 5.0);
+}
+
 BOOST_AUTO_TEST_CASE(an_unreported_window_keeps_its_verbs_and_can_be_discarded) {
   std::vector<Metrics> all = until_failure(2, death(1, 0), [](const Group& group) {
     Metrics metrics(group);
