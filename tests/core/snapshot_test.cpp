@@ -12,7 +12,7 @@ namespace {
 
 using detail::Bytes;
 
-constexpr std::int64_t size = 109;
+constexpr std::int64_t snapshot_samples = 109;
 
 // Every verb, over values whose sums would show any rounding on the way.
 struct Dataset {
@@ -23,7 +23,7 @@ struct Dataset {
 
   Dataset() {
     Random random(3);
-    for (std::int64_t id = 0; id < size; ++id) {
+    for (std::int64_t id = 0; id < snapshot_samples; ++id) {
       values.push_back(random.real(1000, 1046));
       weights.push_back(std::abs(random.real(1020, 1030)));
       labels.push_back(random.between(0, 1));
@@ -71,9 +71,9 @@ Bytes fixture(const std::string& name) {
 BOOST_FIXTURE_TEST_SUITE(snapshots, Dataset)
 
 BOOST_AUTO_TEST_CASE(a_pass_saved_on_4_ranks_and_resumed_on_3_has_the_bits_of_an_unbroken_one) {
-  const Ids all = ids_from(0, size);
-  Evaluation unbroken(Group::solo(), {.size = size});
-  evaluate(unbroken, loader(size, 1), 0, size, all);
+  const Ids all = ids_from(0, snapshot_samples);
+  Evaluation unbroken(Group::solo(), {.size = snapshot_samples});
+  evaluate(unbroken, loader(snapshot_samples, 1), 0, snapshot_samples, all);
   const EvaluationResult expected = unbroken.finish();
 
   Ids order = all;
@@ -81,11 +81,13 @@ BOOST_AUTO_TEST_CASE(a_pass_saved_on_4_ranks_and_resumed_on_3_has_the_bits_of_an
   for (const bool by_plan : {false, true}) {
     const auto options = [&](int world) {
       return EvaluationOptions{
-          .size = size, .plan = by_plan ? std::optional(loader(size, world, order)) : std::nullopt};
+          .size = snapshot_samples,
+          .plan = by_plan ? std::optional(loader(snapshot_samples, world, order)) : std::nullopt};
     };
     const std::vector<Bytes> saved = simulate(4, [&](const Group& group) {
       Evaluation evaluation(group, options(4));
-      evaluate(evaluation, loader(size, 4, order), group.rank(), 2 + (group.rank() % 2), all);
+      evaluate(evaluation, loader(snapshot_samples, 4, order), group.rank(), 2 + (group.rank() % 2),
+               all);
       return evaluation.save();
     });
     BOOST_TEST(std::ranges::count(saved, saved.front()) == 4);
@@ -94,8 +96,9 @@ BOOST_AUTO_TEST_CASE(a_pass_saved_on_4_ranks_and_resumed_on_3_has_the_bits_of_an
       Evaluation evaluation(group, options(3));
       evaluation.load(saved.front());
       const Ids remaining = evaluation.remaining().to_vector();
-      BOOST_TEST(std::ssize(remaining) == size - 50);
-      evaluate(evaluation, loader(std::ssize(remaining), 3), group.rank(), size, remaining);
+      BOOST_TEST(std::ssize(remaining) == snapshot_samples - 50);
+      evaluate(evaluation, loader(std::ssize(remaining), 3), group.rank(), snapshot_samples,
+               remaining);
       const EvaluationResult result = evaluation.finish();
       BOOST_TEST(same_metrics(result.metrics, expected.metrics));
       BOOST_TEST((result.ids == expected.ids && result.rows["value"] == expected.rows["value"]));
@@ -125,7 +128,7 @@ BOOST_AUTO_TEST_CASE(metrics_saved_on_4_ranks_and_resumed_on_3_have_the_bits_of_
 }
 
 BOOST_AUTO_TEST_CASE(a_resumed_plan_starts_no_new_evaluation) {
-  Evaluation evaluation(Group::solo(), {.plan = loader(size, 1)});
+  Evaluation evaluation(Group::solo(), {.plan = loader(snapshot_samples, 1)});
   evaluation.batch();
   evaluation.load(evaluation.save());
   const Plan rest = evaluation.plan().value_or(loader(0, 1));

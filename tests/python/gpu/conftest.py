@@ -2,6 +2,7 @@ from datetime import timedelta
 
 import pytest
 import torch.distributed as dist
+
 from devices import DEVICE
 
 

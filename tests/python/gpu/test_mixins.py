@@ -6,11 +6,11 @@ import pytest
 import torch
 import torchmetrics
 import transformers
-from devices import DEVICE
 from lightning import pytorch as lightning
 from torch.utils.data import DataLoader
 
 import rankwise as rw
+from devices import DEVICE
 from rankwise.lightning import ModuleMixin
 from rankwise.trainer import TrainerMixin
 
