@@ -29,7 +29,7 @@ COMMON_HEADERS = (
     *("optional", "ranges", "set", "span", "string", "thread", "variant", "vector"),
 )
 # A precompiled header is refused unless these are the same wherever it is used.
-COMMON_FLAGS = ("-std=c++20", "-O2", "-fPIC")
+COMMON_FLAGS = ("-std=c++20", "-O2", "-fPIC", "-pthread")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,10 @@ class Tidy:
         headers = f"-isystem{os.environ['CONDA_PREFIX']}/include"
         options = ["--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
         # Only a database tells it where the compiler is, and so which standard library to read.
-        arguments = [*flags, *COMMON_FLAGS, headers, "-include-pch", self.precompiled, "-c", file]
+        arguments: list[str | Path] = [*flags, headers, "-c", file]
+        # A precompiled header is also tied to its instruction set.
+        if not any(flag.startswith("-m") for flag in flags):
+            arguments += [*COMMON_FLAGS, "-include-pch", self.precompiled]
         entry = {"directory": self.build, "file": file, "arguments": arguments}
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "compile_commands.json").write_text(json.dumps([entry], default=str))
