@@ -155,6 +155,16 @@ BOOST_AUTO_TEST_CASE(the_checker_notices_each_broken_promise) {
     entry.error = Error(ErrorCode::rank_absent, "", {0});
     return true;
   });
+  check_is_noticed("wrong state", [](Entry& entry, const Schedule&) {
+    return std::exchange(entry.closed, false);
+  });
+  check_is_noticed("waited in vain", [](Entry& entry, const Schedule& schedule) {
+    entry.closed = entry.closed || schedule.troubles.empty();
+    return schedule.troubles.empty();
+  });
+}
+
+BOOST_AUTO_TEST_CASE(the_checker_notices_each_wrong_save_of_survivors) {
   check_is_noticed("saves wrongly as a survivor",
                    [](Entry& entry, const Schedule&) { return entry.facts.erase("total") > 0; });
   check_is_noticed("saves wrongly as a survivor", [](Entry& entry, const Schedule& schedule) {
@@ -173,13 +183,6 @@ BOOST_AUTO_TEST_CASE(the_checker_notices_each_broken_promise) {
       return false;
     entry.sunk.push_back(entry.sunk.front());
     return true;
-  });
-  check_is_noticed("wrong state", [](Entry& entry, const Schedule&) {
-    return std::exchange(entry.closed, false);
-  });
-  check_is_noticed("waited in vain", [](Entry& entry, const Schedule& schedule) {
-    entry.closed = entry.closed || schedule.troubles.empty();
-    return schedule.troubles.empty();
   });
 }
 

@@ -19,8 +19,7 @@ Rows repeated_to(std::size_t size, const std::vector<std::byte>& pattern) {
 
 Json describe_patterns(const Rows& rows, std::size_t period) {
   Json json = Json::array();
-  for (std::int64_t index = 0; index < rows.size(); ++index) {
-    const View array = rows[index];
+  for (const View& array : rows) {
     const std::span row(array.data(), static_cast<std::size_t>(array.size()));
     const bool repeats = row.size() >= period &&
                          std::memcmp(row.data(), row.data() + period, row.size() - period) == 0;
