@@ -1,5 +1,5 @@
 option(RANKWISE_TEST_FAST_MATH "Test a core that is built with -ffast-math, as a caller's flags may" OFF)
-option(RANKWISE_TEST_THREADS_ONLY "Leave out the suites that start no thread" OFF)
+option(RANKWISE_TEST_THREADS_ONLY "Leave out the suites in which no two threads run at once" OFF)
 set(RANKWISE_TEST_SWEEP_ONE_IN 1 CACHE STRING "Run a fixed sample of the sweep: one simulation in this many")
 
 include(support/suites.cmake)
@@ -44,14 +44,19 @@ if(EMSCRIPTEN)
   return()
 endif()
 
+set(sources conformance/kit_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp)
+set(suites conformance_kit rendezvous roll_call sim_threads)
+if(NOT RANKWISE_TEST_THREADS_ONLY)
+  # Their simulated ranks take turns, and sim_threads checks how.
+  list(APPEND sources core/evaluation_test.cpp core/group_test.cpp core/known_metric_faults_test.cpp
+    core/known_row_faults_test.cpp core/snapshot_test.cpp core/stream_test.cpp core/survivors_test.cpp
+    docs/large_runs_test.cpp training/backlog_test.cpp training/late_device_test.cpp
+    training/training_test.cpp)
+  list(APPEND suites backlog docs_large_runs early_stopping evaluation group known_faults late_device
+    lockstep snapshots step_checks streams survivors)
+endif()
 rankwise_test_program(threaded_tests
-  SOURCES conformance/kit_test.cpp core/evaluation_test.cpp core/group_test.cpp
-    core/known_metric_faults_test.cpp core/known_row_faults_test.cpp core/snapshot_test.cpp
-    core/stream_test.cpp core/survivors_test.cpp docs/large_runs_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp
-    training/backlog_test.cpp training/late_device_test.cpp training/training_test.cpp
-  LIBRARIES rankwise::conformance rankwise_rendezvous
-  SUITES backlog conformance_kit docs_large_runs early_stopping evaluation group known_faults late_device lockstep
-    rendezvous roll_call sim_threads snapshots step_checks streams survivors)
+  SOURCES ${sources} LIBRARIES rankwise::conformance rankwise_rendezvous SUITES ${suites})
 target_compile_definitions(threaded_tests PRIVATE
   RANKWISE_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/core/fixtures")
 

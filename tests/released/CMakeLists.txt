@@ -1,8 +1,8 @@
 # The programs and snapshots of each release, run against this build. README.md has the rules.
 set(releases 0.1)
 
-# The programs need threads.
-if(EMSCRIPTEN)
+# The programs need threads, but run only one at a time.
+if(EMSCRIPTEN OR RANKWISE_TEST_THREADS_ONLY)
   return()
 endif()
 
