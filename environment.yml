@@ -9,6 +9,7 @@ dependencies:
   - cmake=4.4.4
   - ninja=1.13.2
   - ccache=4.14
+  - pkg-config=0.29.2
   - eigen=5.0.1
   # The LibTorch backend and the demo
   - libtorch=2.13.0=cpu_mkl*
@@ -40,7 +41,11 @@ dependencies:
   - lightning=2.6.6
   - pytorch-lightning=2.6.6
   - torchmetrics=1.9.0
+  - torchvision=0.28.0=cpu*
+  - pycocotools=2.0.11
   - scikit-learn=1.9.1
+  - scipy=1.18.1
+  - pandas=3.0.6
   - pytest=9.1.1
   - jsonschema=4.26.0
   # Benchmarks. bench/requirements.txt has the peers, which only ./dev bench installs.

@@ -1,10 +1,20 @@
+set(kernels
+  rankwise/numeric/block.cpp
+  rankwise/numeric/block_products.cpp
+  rankwise/numeric/block_range.cpp
+  rankwise/numeric/block_ranks.cpp
+  rankwise/numeric/block_scores.cpp
+  rankwise/numeric/block_sum.cpp
+  rankwise/numeric/cross_products.cpp
+)
 add_library(rankwise_core
   rankwise/base/error.cpp
+  rankwise/base/pages.cpp
   rankwise/base/rope.cpp
   rankwise/base/snapshot.cpp
   rankwise/base/text.cpp
   rankwise/base/wire.cpp
-  rankwise/numeric/block_sum.cpp
+  ${kernels}
   rankwise/numeric/exact_sum.cpp
   rankwise/numeric/fixed_point.cpp
   rankwise/numeric/number.cpp
@@ -16,6 +26,7 @@ add_library(rankwise_core
   rankwise/data/indices.cpp
   rankwise/data/object_wire.cpp
   rankwise/data/padding.cpp
+  rankwise/data/row_landing.cpp
   rankwise/data/row_slices.cpp
   rankwise/data/row_store.cpp
   rankwise/data/rows.cpp
@@ -24,19 +35,45 @@ add_library(rankwise_core
   rankwise/data/view.cpp
   rankwise/sharding/plan.cpp
   rankwise/protocol/channel.cpp
+  rankwise/protocol/courier.cpp
   rankwise/protocol/device_wait.cpp
+  rankwise/protocol/envelope_room.cpp
   rankwise/protocol/frame.cpp
   rankwise/protocol/group.cpp
   rankwise/protocol/guard.cpp
   rankwise/protocol/request.cpp
+  rankwise/protocol/started_call.cpp
+  rankwise/protocol/transport.cpp
   rankwise/statistics/auroc.cpp
+  rankwise/statistics/average_precision.cpp
+  rankwise/statistics/best_of_k.cpp
+  rankwise/statistics/bootstrap.cpp
+  rankwise/statistics/by_sample.cpp
   rankwise/statistics/classification.cpp
+  rankwise/statistics/confusion.cpp
+  rankwise/statistics/correlation.cpp
+  rankwise/statistics/covariance.cpp
   rankwise/statistics/extremes.cpp
+  rankwise/statistics/histogram.cpp
+  rankwise/statistics/key_sort.cpp
+  rankwise/statistics/last.cpp
+  rankwise/statistics/margins.cpp
+  rankwise/statistics/multilabel.cpp
   rankwise/statistics/quantile.cpp
+  rankwise/statistics/scored_samples.cpp
+  rankwise/statistics/sorted_run.cpp
   rankwise/statistics/spread.cpp
   rankwise/statistics/statistic.cpp
   rankwise/statistics/sums.cpp
+  rankwise/statistics/throughput.cpp
+  rankwise/statistics/top_k.cpp
+  rankwise/metrics/books.cpp
+  rankwise/metrics/counted_keys.cpp
+  rankwise/metrics/derivations.cpp
+  rankwise/metrics/json.cpp
+  rankwise/metrics/key_groups.cpp
   rankwise/metrics/keys.cpp
+  rankwise/metrics/label_verbs.cpp
   rankwise/metrics/merge.cpp
   rankwise/metrics/metric.cpp
   rankwise/metrics/metric_state.cpp
@@ -46,6 +83,13 @@ add_library(rankwise_core
   rankwise/metrics/verb_call.cpp
   rankwise/metrics/replicas.cpp
   rankwise/metrics/report.cpp
+  rankwise/metrics/sample_verbs.cpp
+  rankwise/metrics/shaped_state.cpp
+  rankwise/metrics/started_sync.cpp
+  rankwise/metrics/step_order.cpp
+  rankwise/metrics/taken_window.cpp
+  rankwise/metrics/task_keys.cpp
+  rankwise/evaluation/absorbing.cpp
   rankwise/evaluation/assembly.cpp
   rankwise/evaluation/batch.cpp
   rankwise/evaluation/copy_check.cpp
@@ -66,11 +110,13 @@ add_library(rankwise_core
   rankwise/evaluation/row_set.cpp
   rankwise/evaluation/selection.cpp
   rankwise/evaluation/survivors.cpp
+  rankwise/evaluation/taken_pass.cpp
   rankwise/evaluation/text_ids.cpp
   rankwise/training/early_stopping.cpp
   rankwise/training/lockstep.cpp
   rankwise/training/normalize.cpp
   rankwise/training/step_check.cpp
+  rankwise/training/whitening.cpp
 )
 rankwise_library(core)
 target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
@@ -87,8 +133,8 @@ endforeach()
 if(CMAKE_CXX_COMPILER_ID MATCHES "GNU|Clang")
   # Position-independent code otherwise keeps small functions from being inlined.
   target_compile_options(rankwise_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
-  # The only floating-point sums in the core stay as they are written, whatever flags the project around it sets.
-  set_source_files_properties(rankwise/numeric/block_sum.cpp PROPERTIES COMPILE_OPTIONS -fno-fast-math)
+  # The only floating-point arithmetic in the core stays as it is written, whatever flags the project around it sets.
+  set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS -fno-fast-math)
 endif()
 
 if(EMSCRIPTEN)

@@ -24,8 +24,8 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(core_tests
     SOURCES core/block_sum_test.cpp core/exact_sum_test.cpp core/metrics_test.cpp core/moved_from_test.cpp
       core/padding_test.cpp core/plan_test.cpp core/records_test.cpp core/row_set_test.cpp core/statistics_test.cpp
-      core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp
-    SUITES block_sums exact_sum metrics moves padding plans records row_set statistics values wire sim_stepped)
+      core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp core/order_test.cpp
+    SUITES block_sums exact_sum metrics moves order_statistics padding plans records row_set statistics values wire sim_stepped)
 
   rankwise_test_program(sweep_tests OPTIMISED
     SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)
@@ -37,6 +37,9 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
   rankwise_test_program(conformance_runner
     SOURCES conformance/simulator_test.cpp LIBRARIES rankwise::conformance SUITES conformance_sim)
   rankwise_conformance_column(conformance_sim)
+  if(CMAKE_CROSSCOMPILING_EMULATOR)
+    target_compile_definitions(conformance_runner PRIVATE RANKWISE_EMULATED)
+  endif()
 endif()
 
 # The rest needs threads or processes.
@@ -44,16 +47,18 @@ if(EMSCRIPTEN)
   return()
 endif()
 
-set(sources conformance/kit_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp)
-set(suites conformance_kit rendezvous roll_call sim_threads)
+set(sources conformance/kit_test.cpp rendezvous/rendezvous_test.cpp sim/threads_test.cpp
+  training/worker_test.cpp)
+set(suites conformance_kit private_group rendezvous roll_call sim_threads worker)
 if(NOT RANKWISE_TEST_THREADS_ONLY)
   # Their simulated ranks take turns, and sim_threads checks how.
   list(APPEND sources core/evaluation_test.cpp core/group_test.cpp core/known_metric_faults_test.cpp
     core/known_row_faults_test.cpp core/snapshot_test.cpp core/stream_test.cpp core/survivors_test.cpp
-    docs/large_runs_test.cpp training/backlog_test.cpp training/late_device_test.cpp
-    training/training_test.cpp)
-  list(APPEND suites backlog docs_large_runs early_stopping evaluation group known_faults late_device
-    lockstep snapshots step_checks streams survivors)
+    docs/harness_test.cpp docs/topics_test.cpp training/backlog_test.cpp training/late_device_test.cpp
+    training/started_sync_test.cpp training/training_test.cpp docs/results_test.cpp)
+  list(APPEND suites backlog docs_harness docs_topics early_stopping evaluation group known_faults
+    late_device lockstep normalizing snapshots started_syncs step_checks streams survivors
+    docs_results)
 endif()
 rankwise_test_program(threaded_tests
   SOURCES ${sources} LIBRARIES rankwise::conformance rankwise_rendezvous SUITES ${suites})
@@ -65,6 +70,13 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
     SOURCES faults/checker.cpp faults/expected.cpp faults/play.cpp faults/schedule.cpp
       faults/simulation_test.cpp
     SUITES fault_simulation)
+endif()
+
+if(RANKWISE_C AND RANKWISE_TEST_THREADS_ONLY)
+  # The C interface starts no threads of its own.
+  set_target_properties(rankwise_c rankwise_c_objects PROPERTIES EXCLUDE_FROM_ALL ON)
+elseif(RANKWISE_C AND NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(c)
 endif()
 
 if(RANKWISE_NCCL)

@@ -78,6 +78,9 @@ if(RANKWISE_MPI AND RANKWISE_INSTALL)
   list(JOIN mpiexec " " launcher)
   rankwise_pytest(packaging packaging
     RANKWISE_BUILD=${PROJECT_BINARY_DIR} "RANKWISE_MPIEXEC=${launcher}")
+  if(RANKWISE_C)
+    rankwise_pytest(c_package c RANKWISE_BUILD=${PROJECT_BINARY_DIR} "RANKWISE_MPIEXEC=${launcher}")
+  endif()
   # Projects of their own, which that test builds. This tells the linter how they compile.
   foreach(consumer on_backends on_simulator other_flags without_eigen)
     add_library(${consumer} OBJECT EXCLUDE_FROM_ALL packaging/${consumer}.cpp)

@@ -6,13 +6,15 @@ set_target_properties(nccl_gpu_tests PROPERTIES RANKWISE_SUITES "nccl;nccl_fault
 set_property(GLOBAL APPEND PROPERTY RANKWISE_PYTEST_PATHS ${CMAKE_CURRENT_SOURCE_DIR}/python/gpu)
 
 if(RANKWISE_PYTHON)
-  rankwise_pytest(python_device_stand_in python/gpu/test_tensors.py
-    RANKWISE_GPUS=0 PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  foreach(subject IN ITEMS tensors large_sums started_sync)
+    rankwise_pytest(python_stand_in_${subject} python/gpu/test_${subject}.py
+      RANKWISE_GPUS=0 PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+  endforeach()
 endif()
 
 # A target that compiles a .cu file each time, with the nvcc on PATH. Further arguments are flags.
 function(rankwise_nvcc_check name)
-  set(ours core backends/mpi backends/nccl backends/sim backends/torch)
+  set(ours c core backends/mpi backends/nccl backends/sim backends/torch)
   list(TRANSFORM ours PREPEND -I${PROJECT_SOURCE_DIR}/)
   set(theirs $<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES> ${RANKWISE_NCCL_INCLUDE_DIR}
     $<TARGET_PROPERTY:torch,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -23,6 +23,8 @@ def serve_store() -> TCPStore:
 
 
 def main(processes: str, *command: str) -> None:
+    # c10d asks DNS for the name of each connection, and a query that is lost costs five seconds.
+    os.environ["RES_OPTIONS"] = "attempts:0"
     server = serve_store()
     os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1")
     address = [f"--master-addr={LOOPBACK}", f"--master-port={server.port}"]

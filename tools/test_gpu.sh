@@ -128,7 +128,7 @@ run_gpu_part() {
   local status=0
   case $1 in
     python)
-      limited "$python" -m pytest -vv tests/python/gpu/test_tensors.py || status=1
+      limited "$python" -m pytest -vv tests/python/gpu/test_{tensors,large_sums,started_sync}.py || status=1
       pytest_on_two_ranks tests/python/gpu/test_groups_on_devices.py || status=1
       ;;
     mixins) pytest_on_two_ranks tests/python/gpu/test_mixins.py || status=1 ;;

@@ -8,7 +8,7 @@ add_library(rankwise_torch
 )
 rankwise_library(torch)
 target_include_directories(rankwise_torch PRIVATE ../common)
-target_link_libraries(rankwise_torch PUBLIC rankwise::core torch PRIVATE Threads::Threads)
+target_link_libraries(rankwise_torch PUBLIC rankwise::core torch PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
 # Some builds of LibTorch contain Gloo but leave out the Gloo headers that their own include.
 find_path(RANKWISE_GLOO_HEADERS gloo/algorithm.h PATHS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)

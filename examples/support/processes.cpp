@@ -10,10 +10,12 @@
 #include <system_error>
 #include <utility>
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <torch/csrc/distributed/c10d/FileStore.hpp>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
 
 #include "rankwise/torch.hpp"
 
@@ -26,6 +28,15 @@ using Program = std::function<void(const Place&)>;
 
 // After one rank has failed, the others have this long to notice, and to say why they end.
 constexpr unsigned seconds_of_grace = 15;
+
+#ifdef __linux__
+constexpr const char* loopback = "lo";
+void end_with_parent() { prctl(PR_SET_PDEATHSIG, SIGKILL); }
+#else
+constexpr const char* loopback = "lo0";
+// macOS has no such call, so there the ranks outlive a launcher that gets SIGKILL.
+void end_with_parent() {}
+#endif
 
 int run_rank(const Program& program, const Place& place) {
   try {
@@ -50,6 +61,8 @@ class Job {
     for (const int signal : {SIGCHLD, SIGALRM, SIGINT, SIGTERM, SIGHUP})
       sigaddset(&awaited_, signal);
     sigprocmask(SIG_BLOCK, &awaited_, &old_mask_);
+    // POSIX lets a system drop a SIGCHLD that has no handler, even while it is blocked.
+    old_handler_ = std::signal(SIGCHLD, [](int /*signal*/) {});
   }
   Job(const Job&) = delete;
   Job& operator=(const Job&) = delete;
@@ -60,7 +73,7 @@ class Job {
     // Not remove_all: PyTorch's wheels export their own copy of it, which can crash.
     unlink(store_file().c_str());
     rmdir(folder_.c_str());
-    sigprocmask(SIG_SETMASK, &old_mask_, nullptr);
+    restore_signals();
   }
 
   void start(int rank, int world_size, const Program& program) {
@@ -72,11 +85,11 @@ class Job {
       ranks_.emplace(process, rank);
       return;
     }
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    sigprocmask(SIG_SETMASK, &old_mask_, nullptr);
+    end_with_parent();
+    restore_signals();
     if (getppid() != launcher) std::_Exit(EXIT_FAILURE);
-    setenv("GLOO_SOCKET_IFNAME", "lo", 1);
-    setenv("NCCL_SOCKET_IFNAME", "lo", 1);
+    setenv("GLOO_SOCKET_IFNAME", loopback, 1);
+    setenv("NCCL_SOCKET_IFNAME", loopback, 1);
     const auto store = c10::make_intrusive<c10d::FileStore>(store_file(), world_size);
     std::_Exit(run_rank(program, {store, rank, world_size}));
   }
@@ -105,9 +118,15 @@ class Job {
  private:
   std::string store_file() const { return folder_ + "/store"; }
 
+  void restore_signals() const {
+    static_cast<void>(std::signal(SIGCHLD, old_handler_));
+    sigprocmask(SIG_SETMASK, &old_mask_, nullptr);
+  }
+
   std::string folder_;
   sigset_t awaited_{};
   sigset_t old_mask_{};
+  void (*old_handler_)(int) = nullptr;
   std::map<pid_t, int> ranks_;
 };
 

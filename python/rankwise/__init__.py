@@ -13,7 +13,8 @@ from ._errors import AgreedError, Error, GuessWarning, InputError, TransportErro
 from ._groups.group import Gathered, Group, Transport
 from ._groups.simulate import simulate
 from ._recording.evaluation import Batch, Evaluation
-from ._recording.metrics import Metrics, Report
+from ._recording.metrics import Metrics, PendingReport
+from ._recording.report import Report
 from ._recording.results import Chunk, Coverage, EvaluationResult
 from ._training import (
     EarlyStopping,
@@ -43,6 +44,7 @@ __all__ = [
     "Metrics",
     "Moments",
     "Padded",
+    "PendingReport",
     "Plan",
     "Recorder",
     "Report",

@@ -73,7 +73,7 @@ class Group:
 
     @property
     def rank(self) -> int:
-        """This process's place in the group, from 0."""
+        """This process's rank, from 0."""
 
     @property
     def size(self) -> int:
@@ -105,6 +105,8 @@ def fail(group: Group, cause: bytes, error: object, start: int | None) -> None: 
 
 def exchanges(group: Group) -> int: ...
 
+def errors_shared(group: Group) -> int: ...
+
 def find_root_cause(errors: Sequence[object]) -> int: ...
 
 def run_ranks(world_size: int, program: Callable[[Group], None]) -> None: ...
@@ -118,9 +120,18 @@ def leak(object: object) -> None:
 class RollCall:
     pass
 
-def join_group(store: object, host: str, rank: int, members: Sequence[int], timeout: float, connect: Callable[[str, str, datetime.timedelta | float, bytes], bytes]) -> RollCall:
+class PrivateTransport:
+    @property
+    def rank(self) -> int: ...
+
+    @property
+    def size(self) -> int: ...
+
+    def all_gather(self, mine: bytes, timeout: float) -> bytes: ...
+
+def join_private_group(store: object, host: str, rank: int, members: Sequence[int], has_lazy_gloo: bool, timeout: float, make_gloo: Callable[[str, str, str, bool, datetime.timedelta | float], object]) -> PrivateTransport:
     """
-    Collective. Once all ranks have come, another thread calls connect(prefix, address, timeout, greeting), which returns all ranks' greetings.
+    Collective. Once all ranks have come, another thread calls make_gloo(prefix, address, interface, lazy, timeout).
     """
 
 def join_borrowed_group(store: object, rank: int, members: Sequence[int], timeout: float) -> RollCall: ...
@@ -130,6 +141,14 @@ def run_all_gather(start: Callable[[datetime.timedelta | float], object], close:
     Waits for the Work that start(timeout) returns. Calls close() before it raises.
     """
 
+def attach_worker(group: Group) -> None:
+    """
+    For a group that shares nothing with the trainer, before its first call.
+    """
+
+def on_worker() -> bool:
+    """Whether this thread runs started syncs in the background."""
+
 class Undo:
     def __init__(self) -> None: ...
 
@@ -137,109 +156,250 @@ class Undo:
 
 class Recorder:
     """
-    The verbs that Metrics and an evaluation's batches share. They never communicate.
+    The verbs that `Metrics` and `Batch` share.
 
-    A `mask` or `weight` is a scalar, or is shaped like the values' leading dimensions.
-    `nan="skip"` leaves NaN out. `by` has a key for each entry of the first dimension, or
-    one for all, and reports "name/key" as well. `shard` overrides that of the Metrics.
+    A verb adds values to the metric called `name`, and never communicates. Each
+    result is over all elements on all ranks. So the mean of per-token losses is a
+    mean over tokens, and not over calls or ranks. These options mean the same in
+    every verb:
+
+    Args:
+        mask: Elements are ignored where the mask is zero. It is a scalar, or is
+            shaped like the values' leading dimensions.
+        weight: Weights, shaped as a mask is. They must be finite and not negative.
+        nan: With "propagate", one NaN makes the result NaN. With "skip", NaN is left
+            out.
+        by: Integer or string keys, shaped as a mask is. The report then also has
+            "name/key" for each key.
+        shape: The values' last dimensions, which are then kept apart. With `shape=8`,
+            values shaped [batch, 8] give 8 results in `Report.array`.
+        shard: Overrides the `shard` of the Metrics for this metric.
+        ignore: Samples with this label, such as -100, are ignored.
     """
 
-    def sum(self, name: str, values: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+    def sum(self, name: str, values: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
         """The exact sum."""
 
-    def total(self, name: str, values: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """A sum that carries on from one sync to the next."""
+    def total(self, name: str, values: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        A running sum that a sync does not reset, such as the tokens of the whole run.
+        """
 
-    def min(self, name: str, values: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """The least element."""
+    def min(self, name: str, values: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """The smallest element."""
 
-    def max(self, name: str, values: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """The greatest element."""
+    def max(self, name: str, values: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """The largest element."""
 
-    def count(self, name: str, values: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+    def count(self, name: str, values: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
         """How many elements are neither masked nor skipped."""
 
-    def median(self, name: str, values: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """The exact median."""
+    def median(self, name: str, values: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """The exact median. Every distinct value is kept and sent to every rank."""
 
-    def var(self, name: str, values: rankwise._types.Values, *, correction: int = 1, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """The variance. `correction=0` gives a population's."""
-
-    def std(self, name: str, values: rankwise._types.Values, *, correction: int = 1, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """The standard deviation, with `correction` as in var."""
-
-    def mean(self, name: str, values: rankwise._types.Values, *, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """The exact mean over elements, not over calls or ranks."""
-
-    def ratio(self, name: str, numerators: rankwise._types.Values, denominators: rankwise._types.Values, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+    def var(self, name: str, values: rankwise._types.Values, *, correction: int = 1, weight: rankwise._types.Values | None = None, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
         """
-        The sum of the numerators over that of the denominators, which have the same shape.
+        The variance. It divides by the count minus `correction`: use 0 for a population.
         """
 
-    def quantile(self, name: str, values: rankwise._types.Values, q: float, *, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """For q from 0 to 1, as numpy.quantile does by default."""
+    def std(self, name: str, values: rankwise._types.Values, *, correction: int = 1, weight: rankwise._types.Values | None = None, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """The standard deviation: the square root of `var`."""
 
-    def auroc(self, name: str, scores: rankwise._types.Values, labels: rankwise._types.Values, *, ignore: int | None = None, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+    def sem(self, name: str, values: rankwise._types.Values, *, correction: int = 1, weight: rankwise._types.Values | None = None, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """The standard error of the mean, as scipy.stats.sem."""
+
+    def pass_at_k(self, name: str, correct: rankwise._types.Values, k: int, *, interval: float | None = None, seed: int | None = None, resamples: int | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
         """
-        The area under the ROC curve. `scores` is shaped like `labels`, which are then 0 or 1, or
-        has a score for each class: then it is the mean over classes, each against the rest.
+        The pass@k estimate, averaged over samples.
+
+        It is the chance that at least one of k attempts at a sample is correct. Each
+        element of `correct` is one attempt at its row's sample, and each sample needs at
+        least k. Only an evaluation's batches have this verb. `interval`, `seed` and
+        `resamples` are as in `mean`.
         """
 
-    def classify(self, name: str, predictions: rankwise._types.Values, labels: rankwise._types.Values, classes: int, *, ignore: int | None = None, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
-        """Reports "name/accuracy" and the like; Report.confusion has the rest."""
+    def best_of_k(self, name: str, scores: rankwise._types.Values, k: int, *, interval: float | None = None, seed: int | None = None, resamples: int | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The expected maximum of k of a sample's scores, averaged over samples.
+
+        It has the requirements and options of `pass_at_k`.
+        """
+
+    def mean(self, name: str, values: rankwise._types.Values, *, weight: rankwise._types.Values | None = None, shape: rankwise._types.Shape | None = None, interval: float | None = None, seed: int | None = None, resamples: int | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The exact mean over elements, or with `weight` the weighted mean.
+
+        In an evaluation, `interval=0.95` adds a bootstrap confidence interval over whole
+        samples, as "name/low" and "name/high". Its `resamples` draws depend only on
+        `seed` and the samples' ids. By default the seed is 0, with 1,000 resamples.
+        """
+
+    def histogram(self, name: str, values: rankwise._types.Values, edges: rankwise._types.Values, *, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        Counts the values between ascending `edges`, as `numpy.histogram` does.
+
+        `Report.array` returns the bins. "name/below", "name/above" and "name/nan" count
+        the values that fit no bin.
+        """
+
+    def ratio(self, name: str, numerators: rankwise._types.Values, denominators: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The sum of the numerators divided by the sum of the denominators.
+
+        Both must have the same shape.
+        """
+
+    def quantile(self, name: str, values: rankwise._types.Values, q: float, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The exact quantile `q`, from 0 to 1, interpolated as in `numpy.quantile`.
+
+        Every distinct value is kept and sent to every rank.
+        """
+
+    def auroc(self, name: str, scores: rankwise._types.Values, labels: rankwise._types.Values, *, average: str | None = None, ignore: int | None = None, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The area under the ROC curve.
+
+        For a binary problem, `scores` is shaped like `labels`, which are 0 or 1. For a
+        multi-class one, `scores` has one more dimension, with a score for each class. The
+        result is then the mean over classes, each against the rest.
+
+        With `average="macro"` or "weighted", arrays of equal shape are multi-label, and
+        the result is the mean over their last dimension. Otherwise all their elements are
+        pooled.
+        """
+
+    def average_precision(self, name: str, scores: rankwise._types.Values, labels: rankwise._types.Values, *, average: str | None = None, ignore: int | None = None, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The area under the precision-recall curve, as in scikit-learn.
+
+        It takes the same arrays as `auroc`. Arrays that could be multi-label need an
+        `average`: "macro", "weighted", or "micro" to pool all elements.
+        """
+
+    def classify(self, name: str, predictions: rankwise._types.Values, labels: rankwise._types.Values, classes: int, *, average: str | None = None, multilabel: bool = False, ignore: int | None = None, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        Accuracy, precision, recall and F1, for classes from 0 to `classes` - 1.
+
+        The report has "name/accuracy", and macro and weighted scores such as
+        "name/f1_macro". With an `average` ("binary", "micro", "macro" or "weighted"), the
+        scores are instead "name/precision", "name/recall", "name/f1" and "name/iou".
+        `Report.confusion` has the matrix and each class's scores.
+
+        With `multilabel`, the last dimension has a 0 or 1 for each class.
+        """
+
+    def correlation(self, name: str, x: rankwise._types.Values, y: rankwise._types.Values, *, shape: rankwise._types.Shape | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """Pearson's correlation of x and y, which have the same shape."""
+
+    def covariance(self, name: str, values: rankwise._types.Values, *, correction: int = 1, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The covariance matrix of values shaped [..., features].
+
+        `Report.array` returns the matrix under `name`, and the features' means under
+        "name/mean".
+        """
+
+    def top_k(self, name: str, scores: rankwise._types.Values, labels: rankwise._types.Values, k: int, *, ignore: int | None = None, weight: rankwise._types.Values | None = None, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        Top-k accuracy: the share of samples whose label is among their k best scores.
+
+        `scores` is shaped [..., classes]. In a tie, the higher class ranks first, as in
+        scikit-learn.
+        """
+
+    def last(self, name: str, value: rankwise._types.Values, *, step: int, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The value at the greatest `step`, such as the learning rate.
+
+        `step` is the run's global step. If several values differ at that step, the report
+        has "name/min" and "name/max" instead. Evaluations refuse this verb.
+        """
+
+    def throughput(self, name: str, amount: rankwise._types.Values, seconds: float, *, step: int, mask: rankwise._types.Values | None = None, nan: str = 'propagate', by: rankwise._types.Keys | None = None, shard: int | None = None) -> None:
+        """
+        The whole job's amount per second, such as tokens per second.
+
+        Record it once a step, with the run's global `step`. A step lasts as long as on
+        its slowest rank. It takes no `by`, and evaluations refuse this verb.
+        """
 
 class Confusion:
     """
-    The result of classify. It follows scikit-learn, with 0 where that would divide by zero.
+    The confusion matrix and scores of `classify`, from `Report.confusion`.
+
+    Scores follow scikit-learn, and are 0 where they would divide by zero.
     """
 
     @property
-    def classes(self) -> int: ...
+    def classes(self) -> int:
+        """The number of classes."""
 
-    def accuracy(self) -> float: ...
+    def accuracy(self) -> float:
+        """The share of samples whose prediction equals their label."""
 
     def matrix(self) -> rankwise._types.Array:
         """
-        Entry [label, prediction] is the number, or the weight, of such samples.
+        The confusion matrix.
+
+        Entry [label, prediction] is the number of such samples, or their weight.
         """
 
     def support(self) -> rankwise._types.Array:
-        """The number, or the weight, of each label's samples."""
+        """
+        For each class, the number of samples with that label, or their weight.
+        """
 
     @overload
     def precision(self) -> rankwise._types.Array:
-        """For each class."""
+        """The score of each class."""
 
     @overload
     def precision(self, average: str) -> float:
-        """Averaged: "micro", "macro" or "weighted"."""
+        """
+        The score averaged over the classes: "micro", "macro", "weighted" or "binary".
+        """
 
     @overload
     def recall(self) -> rankwise._types.Array:
-        """For each class."""
+        """The score of each class."""
 
     @overload
     def recall(self, average: str) -> float:
-        """Averaged: "micro", "macro" or "weighted"."""
+        """
+        The score averaged over the classes: "micro", "macro", "weighted" or "binary".
+        """
 
     @overload
     def f1(self) -> rankwise._types.Array:
-        """For each class."""
+        """The score of each class."""
 
     @overload
     def f1(self, average: str) -> float:
-        """Averaged: "micro", "macro" or "weighted"."""
+        """
+        The score averaged over the classes: "micro", "macro", "weighted" or "binary".
+        """
 
-    def __getstate__(self) -> tuple[int, dict[tuple[int, int], float], dict[int, tuple[float, float, float, float]], tuple[float, float, float, float], tuple[float, float, float, float], tuple[float, float, float, float]]: ...
+    @overload
+    def iou(self) -> rankwise._types.Array:
+        """The score of each class."""
 
-    def __setstate__(self, arg: tuple[int, Mapping[tuple[int, int], float], Mapping[int, tuple[float, float, float, float]], tuple[float, float, float, float], tuple[float, float, float, float], tuple[float, float, float, float]], /) -> None: ...
+    @overload
+    def iou(self, average: str) -> float:
+        """
+        The score averaged over the classes: "micro", "macro", "weighted" or "binary".
+        """
+
+    def __getstate__(self) -> tuple[int, dict[tuple[int, int], float], dict[int, tuple[float, float, float, float, float]], tuple[float, float, float, float, float], tuple[float, float, float, float, float], tuple[float, float, float, float, float]]: ...
+
+    def __setstate__(self, arg: tuple[int, Mapping[tuple[int, int], float], Mapping[int, tuple[float, float, float, float, float]], tuple[float, float, float, float, float], tuple[float, float, float, float, float], tuple[float, float, float, float, float]], /) -> None: ...
 
     def __reduce__(self) -> tuple[object, ...]: ...
 
 class Report:
-    def __getstate__(self) -> tuple[list[tuple[str, int, float | None, int, int, list[str], Confusion | None]], list[str]]: ...
+    def __getstate__(self) -> tuple[list[tuple[str, int, float | None, int, int, list[str], Confusion | None, rankwise._types.Array | None, str]], list[str]]: ...
 
-    def __setstate__(self, arg: tuple[Sequence[tuple[str, int, float | None, int, int, Sequence[str], Confusion | None]], Sequence[str]], /) -> None: ...
+    def __setstate__(self, arg: tuple[Sequence[tuple[str, int, float | None, int, int, Sequence[str], Confusion | None, rankwise._types.Array | None, str]], Sequence[str]], /) -> None: ...
 
     def __reduce__(self) -> tuple[object, ...]: ...
 
@@ -253,11 +413,19 @@ class Report:
 
     def warnings(self) -> list[str]: ...
 
+    def to_json(self) -> str: ...
+
     def keys(self, name: str) -> list[str]: ...
 
     def integer_keys(self, name: str) -> list[int]: ...
 
+    def array(self, name: str) -> rankwise._types.Array: ...
+
+    def array_names(self) -> list[str]: ...
+
     def confusion(self, name: str) -> Confusion: ...
+
+def check_metric_name(name: str) -> None: ...
 
 class Metrics(Recorder):
     @overload
@@ -268,62 +436,86 @@ class Metrics(Recorder):
 
     def discard(self, name: str | None = None, *, totals: bool = False) -> None:
         """
-        Drops this rank's window, or one metric of it. Totals go back to the last reset.
+        Drops this rank's window, or only the metric `name`.
 
-        With `totals`, on every rank, they are dropped altogether, as when one has become NaN.
+        Running totals go back to their values at the last reset. `totals=True` drops them
+        entirely, for example after one has become NaN. Pass that on every rank.
         """
 
     def save(self, *, label: str = '', step: int | None = None, survivors: Group | None = None) -> bytes:
         """
-        Collective. The window and totals of all ranks, as bytes that load at any world size.
+        Collective. Returns a snapshot of all ranks' windows and running totals.
 
-        After a TransportError, give as `survivors` a new group of the ranks that are left.
+        The snapshot loads at any world size, and the window is not reset. After a
+        TransportError, pass a new group of the remaining ranks as `survivors`.
         """
 
     def snapshot(self) -> bytes:
         """
-        What the last sync, save or load left, as save gives it. It does not communicate.
+        A snapshot of the merged state as of the last `sync`, `save` or `load`.
+
+        It does not communicate, so one rank may call it alone.
         """
 
     def load(self, snapshot: bytes) -> None:
         """
-        Replaces all that this rank has. A snapshot counts once, however many ranks load it.
+        Replaces this rank's records with a snapshot. It does not communicate.
+
+        The snapshot counts once, however many ranks load it.
         """
 
-def sync(metrics: Metrics, label: str, step: int | None, reset: bool, undo: Undo) -> Report: ...
+def sync(metrics: Metrics, label: str, step: int | None, reset: bool, undo: Undo, functions: dict[str, Any]) -> Report: ...
 
-def local(metrics: Metrics) -> Report: ...
+def take(metrics: Metrics) -> bytes: ...
+
+def absorb(metrics: Metrics, state: bytes, key: str | None) -> bool: ...
+
+class PendingReport:
+    def done(self) -> bool: ...
+
+    def result(self, functions: dict[str, Any]) -> Report: ...
+
+def start_sync(metrics: Metrics, label: str, step: int | None, reset: bool, functions: dict[str, Any]) -> PendingReport: ...
+
+def local(metrics: Metrics, functions: dict[str, Any]) -> Report: ...
 
 class Plan:
     """
-    A sampler's arithmetic: which sample each rank sees in each slot of each batch.
+    Describes which samples a sampler gives to each rank and batch.
 
-    `order` is the shuffle: a permutation of the ids, the same on every rank.
+    An evaluation with a plan needs no ids. Make a plan with one of the static
+    methods. `size` is the number of samples in the dataset. `order` is the shuffle: a
+    permutation of the ids, the same on every rank.
     """
 
     @staticmethod
     def distributed_sampler(size: int, *, batch_size: int = 1, world_size: int = 1, sampler_drop_last: bool = False, loader_drop_last: bool = False, order: rankwise._types.Values | None = None) -> Plan:
-        """torch's DistributedSampler under a DataLoader."""
+        """The plan of PyTorch's `DistributedSampler` under a `DataLoader`."""
 
     @staticmethod
     def batch_shard(size: int, *, batch_size: int = 1, world_size: int = 1, drop_last: bool = False, even_batches: bool = True, split_batches: bool = False, order: rankwise._types.Values | None = None) -> Plan:
-        """Accelerate's BatchSamplerShard."""
+        """The plan of Accelerate's `BatchSamplerShard`."""
 
     @staticmethod
     def strided(size: int, *, batch_size: int = 1, world_size: int = 1, drop_last: bool = False, order: rankwise._types.Values | None = None) -> Plan:
-        """Each rank takes ids[rank::world_size], with no padding."""
+        """Each rank takes `ids[rank::world_size]`, with no padding."""
 
     @staticmethod
     def contiguous(size: int, *, batch_size: int = 1, world_size: int = 1, drop_last: bool = False, balanced: bool = True, order: rankwise._types.Values | None = None) -> Plan:
         """
-        Each rank takes one stretch, as in tensor_split, or as in chunk if not `balanced`.
+        Each rank takes one contiguous range of the samples, with no padding.
+
+        The ranges are those of `torch.tensor_split`, or of `torch.chunk` with
+        `balanced=False`.
         """
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The number of samples."""
 
     @property
-    def world_size(self) -> int: ...
+    def world_size(self) -> int:
+        """The number of data-parallel ranks."""
 
     def steps(self, rank: int) -> int:
         """How many batches the rank has."""
@@ -332,13 +524,17 @@ class Plan:
         """How many slots a batch has, filler included."""
 
     def slot(self, rank: int, step: int, index: int) -> tuple[int, bool]:
-        """The id in one slot, and whether it is filler."""
+        """
+        The id at position `index` of a batch, and whether that sample is filler.
+        """
 
     def batch(self, rank: int, step: int) -> list[int]:
         """The ids of one batch, filler included."""
 
     def batches(self, rank: int) -> list[list[int]]:
-        """All of a rank's batches: a `batch_sampler`."""
+        """
+        The ids of each of a rank's batches, for a DataLoader's `batch_sampler`.
+        """
 
     def __repr__(self) -> str: ...
 
@@ -379,15 +575,19 @@ class Evaluation:
 
     def flush(self, allow_repeats: bool) -> None: ...
 
-    def finish(self, label: str, step: int | None, allow_missing: bool, allow_repeats: bool, undo: Undo) -> EvaluationResult: ...
+    def finish(self, label: str, step: int | None, allow_missing: bool, allow_repeats: bool, undo: Undo, functions: dict[str, Any]) -> EvaluationResult: ...
 
     def save(self, label: str, step: int | None, allow_repeats: bool, survivors: Group | None) -> bytes: ...
 
     def load(self, snapshot: bytes) -> None: ...
 
+    def take(self, allow_repeats: bool) -> bytes: ...
+
+    def absorb(self, state: bytes, key: str | None) -> bool: ...
+
     def discard(self, name: str | None) -> None: ...
 
-    def local(self) -> EvaluationResult: ...
+    def local(self, functions: dict[str, Any]) -> EvaluationResult: ...
 
     def plan(self) -> Plan | None: ...
 
@@ -400,14 +600,15 @@ class Batch(Recorder):
 
     def discard(self) -> None:
         """
-        Rolls back all that this batch has recorded and collected, so that it can be tried again.
+        Rolls back all that this batch has recorded, so that you can retry it.
 
-        If it is not, its samples are unrecorded. Under a plan, do so before a later batch records.
+        Without a retry, its samples are listed in `coverage.unrecorded`. Under a plan,
+        retry before a later batch records.
         """
 
     def skip(self) -> None:
         """
-        Says that this batch is meant to get nothing. Its samples then count as seen.
+        Marks this batch as left empty on purpose. Its samples then count as seen.
         """
 
     def __len__(self) -> int:
@@ -439,12 +640,17 @@ class Lockstep:
     def __init__(self, group: Group) -> None: ...
 
     def next(self, has_batch: bool) -> bool:
-        """Collective. Whether there is another step: while any rank has a batch."""
+        """
+        Collective. Whether to take another step: true while any rank has a batch.
+        """
 
     @property
     def filler(self) -> bool:
         """
-        This rank has run out and others have not. It must still make the step's collectives.
+        Whether this rank has run out of batches while others have not.
+
+        It must still make the step's collective calls, on any input, and keep that input
+        out of its gradients and metrics.
         """
 
     @property

@@ -6,7 +6,7 @@ in C++, so that neither costs an ordinary call a Python frame.
 """
 
 from collections.abc import Generator, Iterable, Iterator
-from functools import update_wrapper
+from functools import cached_property, update_wrapper
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
@@ -42,6 +42,8 @@ def _wrap_methods(kind: type) -> None:
         nature = type(member).__name__
         if nature in ("staticmethod", "nb_func"):
             setattr(kind, name, staticmethod(_wrapped(getattr(kind, name))))
+        elif isinstance(member, cached_property):
+            member.func = _wrapped(member.func)
         # The binding's constructors are called by those of its subclasses, with other arguments.
         elif nature == "function" or (nature == "nb_method" and name != "__init__"):
             setattr(kind, name, _core.as_method(_wrapped(member)))

@@ -10,7 +10,10 @@ from pathlib import Path
 
 
 class Error(Exception):
-    """The base of every error that rankwise raises. The subclass tells what state it leaves."""
+    """The base of every error that rankwise raises.
+
+    The subclass tells you which ranks know of the error, and whether the group still works.
+    """
 
     code: str
     """What went wrong, such as "missing_ids"."""
@@ -27,15 +30,15 @@ class Error(Exception):
 
 
 class InputError(Error):
-    """Raised on the spot, on one rank. Nothing was recorded or sent."""
+    """Raised at once, on this rank only. Nothing was recorded or sent."""
 
 
 class AgreedError(Error):
-    """Raised by a collective call, alike on all ranks. Nothing changed, and the group works."""
+    """Raised by a collective call on every rank. No state changed, and the group still works."""
 
 
 class TransportError(Error):
-    """An exchange failed. The group is closed, and this rank keeps its records."""
+    """Raised when communication fails. The group is closed, but this rank still has its records."""
 
 
 class UnknownName(InputError, KeyError):
@@ -51,7 +54,10 @@ class WrongArgument(InputError, TypeError):
 
 
 class GuessWarning(UserWarning):
-    """rankwise had to guess something, and could not check the guess. The result may be wrong."""
+    """rankwise made a guess that it could not check, so the result may be wrong.
+
+    The message names the cause and the fix.
+    """
 
 
 def warn_of(guesses: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from ._data.values import like
 from ._errors import WrongArgument
 from ._groups.group import Group
 from ._recording import checkpoint
-from ._recording.metrics import Report
+from ._recording.report import Report
 from ._types import Keys, Values
 
 if TYPE_CHECKING:
@@ -20,11 +20,17 @@ Nan = Literal["propagate", "skip"]
 
 
 class Moments(NamedTuple):
-    """An entry for each of this rank's rows, in their order. NaN where a key has too few values."""
+    """The result of `moments_by_key`, with an entry for each of this rank's rows, in their order.
+
+    An entry is NaN where its key has too few values.
+    """
 
     mean: Any
+    """The mean of the row's key."""
     std: Any
+    """The standard deviation of the row's key."""
     count: Any
+    """How many values of the row's key were used."""
 
 
 def moments_by_key(
@@ -40,11 +46,14 @@ def moments_by_key(
     label: str = "",
     step: int | None = None,
 ) -> Moments:
-    """Collective. The mean and deviation of each key's values, such as each prompt's rewards.
+    """Collective. The mean and standard deviation of each key's values over all ranks.
 
-    A key's rows may lie on any ranks; with `rows_per_key`, it must have that many. The results are
-    float64 (float32 on MPS), and are tensors on the same device if the values are. It waits for
-    that device.
+    Use it for each prompt's rewards in GRPO, for example. A key's rows may be on any ranks. With
+    `rows_per_key`, each key must have that many rows. `mask`, `nan`, `shard` and `correction` are
+    as in `Recorder.std`.
+
+    The results are float64 (float32 on MPS). If the values are a tensor, the call waits for its
+    device, and the results are tensors on that device.
     """
     moments = _core.moments_by_key(
         group, values, keys, mask, nan, shard, correction, rows_per_key, label, step
@@ -64,9 +73,10 @@ def whiten(
     label: str = "",
     step: int | None = None,
 ) -> Any:
-    """Collective. (values - mean) / sqrt(var + epsilon), by the mean and variance over all ranks.
+    """Collective. Returns `(values - mean) / sqrt(var + epsilon)`, by all ranks' mean and variance.
 
-    Elements that are masked or skipped become 0. The result is as in moments_by_key.
+    Elements that are masked or skipped become 0. The result has the type and device that
+    `moments_by_key` would give.
     """
     whitened = _core.whiten(group, values, mask, nan, shard, correction, epsilon, label, step)
     return like(values, whitened)
@@ -75,18 +85,19 @@ def whiten(
 def count_tokens(
     group: Group, *masks: Values, shard: int | None = None, label: str = "", step: int | None = None
 ) -> int:
-    """Collective. How many elements of all ranks' masks are not zero.
+    """Collective. Counts the nonzero elements of all ranks' masks.
 
-    With a mask for each micro-batch, that is what to divide the summed loss by under gradient
-    accumulation.
+    Under gradient accumulation, pass a mask for each micro-batch, and divide the summed loss by the
+    result.
     """
     return _core.count_tokens(group, list(masks), shard, label, step)
 
 
 class Lockstep(_core.Lockstep):
-    """Keeps a loop in step where ranks have unequal or unknown numbers of batches.
+    """Keeps every rank in a loop until all ranks have run out of batches.
 
-    A model with collectives of its own needs that. It costs one exchange a step.
+    A model that makes collective calls of its own needs this when ranks have unequal or unknown
+    numbers of batches. It costs one exchange a step.
     """
 
     def __init__(self, group: Group) -> None:
@@ -94,15 +105,18 @@ class Lockstep(_core.Lockstep):
 
 
 class EarlyStopping:
-    """Tracks the best value of one metric, and says when to stop.
+    """Tracks the best value of one metric, and says when to stop training.
 
-    It does not communicate: reports are the same on every rank, so the decisions are too.
+    It does not communicate: every rank has the same report, so all ranks make the same decision.
 
     Args:
-        patience: Stop after this many reports in a row that bring no improvement.
-        min_change: An improvement beats the best value by more than this.
-        stop_on_nan: Stop at the first NaN. Otherwise NaN is just no improvement.
-        allow_absent: Pass over a report that lacks the metric, instead of raising.
+        metric: The metric's name in the reports.
+        goal: Whether lower or higher values are better.
+        patience: Stop after this many reports in a row without an improvement. With None, only the
+            best value is tracked.
+        min_change: A value must beat the best one by more than this to count as an improvement.
+        stop_on_nan: Stop at the first NaN. Otherwise a NaN counts as no improvement.
+        allow_absent: Ignore a report that lacks the metric, instead of raising unknown_name.
     """
 
     def __init__(
@@ -120,10 +134,10 @@ class EarlyStopping:
         self._core = _core.EarlyStopping(metric, *self._options)
 
     def update(self, report: Mapping[str, Any]) -> bool:
-        """Whether the report has a new best value, which is the moment to save a checkpoint.
+        """Returns whether the report has a new best value: the moment to save a checkpoint.
 
-        It also takes values of your own, as in update({"perplexity": math.exp(report["loss"])}).
-        Derive them from reports alone, or the ranks may decide differently.
+        It also takes values of your own, as in `update({"perplexity": math.exp(report["loss"])})`.
+        Compute them from reports alone, or the ranks may decide differently.
         """
         if isinstance(report, Report):
             return self._core.update(report._core)
@@ -137,11 +151,11 @@ class EarlyStopping:
         return self._core.update_with({name: _number(name, report[name])} if name in report else {})
 
     def state_dict(self) -> dict[str, str]:
-        """The best value, the reports since it, and whether to stop."""
+        """The state for a checkpoint: the best value, the reports since, and whether to stop."""
         return checkpoint.to_state(self._core.snapshot())
 
     def load_state_dict(self, state: Mapping[str, str]) -> None:
-        """Goes on from the state of one with the same metric and goal. Call it on every rank."""
+        """Resumes from a state with the same metric and goal. Call it on every rank."""
         self._core.load(checkpoint.from_state(state))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -154,11 +168,12 @@ class EarlyStopping:
 
     @property
     def should_stop(self) -> bool:
-        """Once true, it stays true."""
+        """Whether training should stop. Once true, it stays true."""
         return self._core.should_stop()
 
     @property
     def best(self) -> float | None:
+        """The best value so far, or None if there has been none."""
         return self._core.best()
 
 
@@ -175,11 +190,13 @@ def _number(name: str, value: Any) -> float:
 
 
 class StepCheck:
-    """Checks the inputs of one step, and tells all ranks the outcome.
+    """Checks the inputs of one training step, and tells all ranks the outcome.
 
-    Run it before the step's own collectives: then one rank's bad batch leaves nobody waiting in
-    them. It reads only lengths and shapes, so it never waits for a device. Whatever is wrong must
-    reach all ranks, so only `run` raises.
+    Run it before the step's own collectives, so that one rank's bad batch does not leave the others
+    waiting in them. It reads only lengths and shapes, so it never waits for a device. Only `run`
+    raises, because every fault must reach all ranks.
+
+    `batch_size` is the number of samples on this rank. `run` moves tensors to `device`.
     """
 
     def __init__(
@@ -192,7 +209,7 @@ class StepCheck:
         self._scores: set[str] = set()
 
     def field(self, name: str, values: object) -> Self:
-        """A list, an array or a tensor, which must have an entry for each sample."""
+        """Checks that a list, an array or a tensor has an entry for each sample."""
         if is_array(values):
             if (shape := self._shape(repr(name), values)) is not None:
                 self._core.array(name, shape)
@@ -204,7 +221,10 @@ class StepCheck:
         return self
 
     def scores(self, name: str, values: object) -> Self:
-        """An array shaped [batch] or [batch, 1], or a list whose items are shaped [] or [1]."""
+        """Checks that there is one score for each sample.
+
+        Give an array shaped [batch] or [batch, 1], or a list whose items are shaped [] or [1].
+        """
         if is_array(values):
             if (shape := self._shape(repr(name), values)) is not None:
                 self._core.scores(name, shape)
@@ -221,14 +241,14 @@ class StepCheck:
         return self
 
     def refuse(self, what: str, expected: str, actual: str) -> Self:
-        """Notes a fault that you found yourself."""
+        """Adds a fault that you found yourself. `what` names the input."""
         self._core.refuse(what, expected, actual)
         return self
 
     def run(self, *, label: str = "", step: int | None = None) -> dict[str, Any]:
-        """Collective. Raises invalid_step on every rank if any has found a fault.
+        """Collective. Raises invalid_step on every rank if any rank has found a fault.
 
-        Otherwise returns the inputs by name, with tensors on the device and scores as scalars.
+        Otherwise it returns the inputs by name, with tensors on the device and scores as scalars.
         """
         self._core.run(label, step)
         return {name: self._tidy(item, name in self._scores) for name, item in self._inputs.items()}

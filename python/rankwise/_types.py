@@ -19,6 +19,7 @@ class SupportsDLPack(Protocol):
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 # A number, an array or a tensor, or a list of these.
 Values: TypeAlias = float | SupportsArray | SupportsDLPack | Sequence["Values"]
-# Integers or strings: one for each entry of the values' first dimension, or one for all.
-Keys: TypeAlias = str | Sequence[str] | Values
+# Integers or strings: one for all, or shaped like the values' leading dimensions.
+Keys: TypeAlias = str | Sequence["Keys"] | Values
+Shape: TypeAlias = int | Sequence[int]
 Ids: TypeAlias = Sequence[str | PurePath | UUID] | Keys

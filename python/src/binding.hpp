@@ -11,8 +11,9 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
+#include "rankwise/backends/runtime.hpp"
 #include "rankwise/base/error.hpp"
-#include "rankwise/metrics/recorder.hpp"
+#include "rankwise/metrics/metrics.hpp"
 #include "rankwise/protocol/group.hpp"
 #include "rankwise/protocol/guard.hpp"
 
@@ -32,11 +33,17 @@ void bind_rows(nb::module_& module);
 void bind_padding(nb::module_& module);
 void bind_group(nb::module_& module);
 void bind_rendezvous(nb::module_& module);
+void bind_worker(nb::module_& module);
+void bind_verbs(nb::module_& module);
+void bind_report(nb::module_& module);
 void bind_metrics(nb::module_& module);
 void bind_plan(nb::module_& module);
 void bind_evaluation(nb::module_& module);
 void bind_training(nb::module_& module);
 void bind_entry_points(nb::module_& module);
+
+/// Its waits release the GIL and hear signals.
+const detail::Runtime& runtime_of_python();
 
 /// For objects that the core keeps, and may drop while the GIL is released.
 std::shared_ptr<nb::object> share(nb::object object);
@@ -46,6 +53,9 @@ std::size_t choose(std::string_view option, std::string_view word,
                    std::initializer_list<std::string_view> choices);
 inline Nan nan_of(std::string_view word) {
   return static_cast<Nan>(choose("nan", word, {"propagate", "skip"}));
+}
+inline Average average_of(std::string_view word) {
+  return static_cast<Average>(choose("average", word, {"micro", "macro", "weighted", "binary"}));
 }
 
 /// A Python exception as the core would have thrown it.
@@ -67,6 +77,14 @@ class PyGroup {
   explicit PyGroup(Group group) : state_(std::make_shared<State>(State{std::move(group)})) {}
 
   const Group& core() const { return state_->group; }
+
+  /// Runs a call on the group that never waits. It keeps the GIL, which would take time to get
+  /// back.
+  template <class Call>
+  decltype(auto) at_once(Call call) const {
+    const InUse in_use(state_->in_use, Use::exclusive);
+    return call();
+  }
 
   /// Runs a collective call without the GIL.
   template <class Call>
@@ -129,6 +147,8 @@ class PyRecorder {
   virtual ~PyRecorder() = default;
   virtual Recorder& recorder() = 0;
   virtual Turns& in_use() = 0;
+  /// Null for a batch.
+  virtual Metrics* metrics() { return nullptr; }
   /// Whether replicas count several times unless a recording has a shard.
   virtual bool lacks_shard() const { return false; }
 };

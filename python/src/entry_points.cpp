@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <span>
 
+#include <dlfcn.h>
+
 #include "binding.hpp"
 
 // It needs Python.h first.
@@ -22,9 +24,20 @@ struct EntryPoint {
 
 EntryPoint& entry_point_of(PyObject* self) { return *reinterpret_cast<EntryPoint*>(self); }
 
-// Dynamo hooks the evaluation of frames (PEP 523) for as long as a compiled function runs.
+// Finds a function of Python's that is outside the stable ABI. A later Python may lack it, so each
+// caller must be able to do without.
+template <class Function>
+Function* find_in_python(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
+// Dynamo hooks the evaluation of frames (PEP 523) for as long as a compiled function runs. To
+// assume a hook is safe, but slower.
 bool frames_are_hooked() {
-  return _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get()) != _PyEval_EvalFrameDefault;
+  static auto* const evaluator_of =
+      find_in_python<void*(PyInterpreterState*)>("_PyInterpreterState_GetEvalFrameFunc");
+  static const void* const usual = find_in_python<void>("_PyEval_EvalFrameDefault");
+  return evaluator_of == nullptr || evaluator_of(PyInterpreterState_Get()) != usual;
 }
 
 PyObject* without_dynamo(EntryPoint& entry) {
@@ -78,9 +91,17 @@ PyObject* reduce_to_name(PyObject* self, PyObject* /*unused*/) {
   return PyObject_GetAttrString(self, "__qualname__");
 }
 
+PyObject* method_type = nullptr;  // types.MethodType
+
 // As a function does, it binds to an instance. That also makes it a routine for help().
 PyObject* bind_to(PyObject* self, PyObject* instance, PyObject* /*type*/) {
-  return instance == nullptr ? Py_NewRef(self) : PyMethod_New(self, instance);
+  if (instance == nullptr) return Py_NewRef(self);
+  return PyObject_CallFunctionObjArgs(method_type, self, instance, nullptr);
+}
+
+nb::object as_method(nb::object function) {
+  auto* const make = find_in_python<PyObject*(PyObject*)>("PyInstanceMethod_New");
+  return make != nullptr ? nb::steal(make(function.ptr())) : std::move(function);
 }
 
 PyTypeObject* make_entry_point_type() {
@@ -105,6 +126,7 @@ PyTypeObject* make_entry_point_type() {
 }  // namespace
 
 void bind_entry_points(nb::module_& module) {
+  method_type = nb::object(nb::module_::import_("types").attr("MethodType")).release().ptr();
   module.def(
       "entry_point",
       [type = make_entry_point_type()](nb::object function) {
@@ -115,10 +137,8 @@ void bind_entry_points(nb::module_& module) {
         return nb::borrow(self);
       },
       "function"_a, "Wraps a function, and is never freed.");
-  module.def(
-      "as_method",
-      [](nb::handle function) { return nb::steal(PyInstanceMethod_New(function.ptr())); },
-      "function"_a, "As pybind11 makes methods. Dynamo drops `self` from those of nanobind.");
+  module.def("as_method", as_method, "function"_a,
+             "As pybind11 makes methods. Dynamo drops `self` from those of nanobind.");
 }
 
 }  // namespace rankwise::python

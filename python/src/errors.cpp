@@ -4,6 +4,7 @@
 #include "rankwise/protocol/channel.hpp"
 
 #include "binding.hpp"
+#include "derivations.hpp"
 
 namespace rankwise::python {
 namespace {
@@ -13,6 +14,7 @@ void raise_as(const char* type, const Error& error) {
     const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
     const nb::object raised = nb::module_::import_("rankwise._errors")
                                   .attr(type)(to_string(error.code()), message, error.ranks());
+    keep_cause(raised, error);
     PyErr_SetObject(raised.type().ptr(), raised.ptr());
   } catch (nb::python_error& interruption) {
     interruption.restore();  // Making the error runs Python, and so any pending signal handler.

@@ -7,6 +7,7 @@
 
 #include "rankwise/base/text.hpp"
 
+#include "derivations.hpp"
 #include "objects.hpp"
 #include "undo.hpp"
 #include "values.hpp"
@@ -136,13 +137,16 @@ void bind_evaluation(nb::module_& module) {
       .def(
           "finish",
           [](PyEvaluation& self, Name label, MaybeInt step, bool allow_missing, bool allow_repeats,
-             Undo& undo) {
+             Undo& undo, const Functions& functions) {
+            const NamedDerivations derived = derivations_of(functions);
             const FinishOptions options{label, step, allow_missing, allow_repeats};
             auto& undoing = undo.step_for(self.in_use());
-            return self.collective(
-                [&](Evaluation& all) { return detail::finish(all, options, undoing); });
+            return self.collective([&](Evaluation& all) {
+              const Lent lent(all, derived);
+              return detail::finish(all, options, undoing);
+            });
           },
-          "label"_a, "step"_a.none(), "allow_missing"_a, "allow_repeats"_a, "undo"_a)
+          "label"_a, "step"_a.none(), "allow_missing"_a, "allow_repeats"_a, "undo"_a, "functions"_a)
       .def(
           "save",
           [](PyEvaluation& self, Name label, MaybeInt step, bool allow_repeats,
@@ -160,12 +164,33 @@ void bind_evaluation(nb::module_& module) {
           },
           "snapshot"_a)
       .def(
+          "take",
+          [](PyEvaluation& self, bool allow_repeats) {
+            return to_bytes(self.local([&](Evaluation& all) { return all.take({allow_repeats}); }));
+          },
+          "allow_repeats"_a)
+      .def(
+          "absorb",
+          [](PyEvaluation& self, const nb::bytes& state, std::optional<Name> key) {
+            return self.local([&](Evaluation& all) { return all.absorb(span_of(state), {key}); });
+          },
+          "state"_a, "key"_a.none())
+      .def(
           "discard",
           [](PyEvaluation& self, std::optional<Name> name) {
             self.local([&](Evaluation& all) { name ? all.discard(*name) : all.discard(); });
           },
           "name"_a.none())
-      .def("local", [](PyEvaluation& self) { return self.local(std::mem_fn(&Evaluation::local)); })
+      .def(
+          "local",
+          [](PyEvaluation& self, const Functions& functions) {
+            const NamedDerivations derived = derivations_of(functions);
+            return self.local([&](Evaluation& all) {
+              const Lent lent(all, derived);
+              return all.local();
+            });
+          },
+          "functions"_a)
       .def("plan", [](PyEvaluation& self) { return self.local(std::mem_fn(&Evaluation::plan)); })
       .def("resumed",
            [](PyEvaluation& self) { return self.local(std::mem_fn(&Evaluation::resumed)); })
@@ -176,11 +201,11 @@ void bind_evaluation(nb::module_& module) {
       .def(nb::init<std::shared_ptr<PyEvaluation>, const IdValues&, const Values&>(),
            "evaluation"_a, "ids"_a.none(), "part"_a.none())
       .def("discard", &PyBatch::discard,
-           "Rolls back all that this batch has recorded and collected, so that it can be tried "
-           "again.\n\nIf it is not, its samples are unrecorded. Under a plan, do so before a later "
-           "batch records.")
+           "Rolls back all that this batch has recorded, so that you can retry it.\n\n"
+           "Without a retry, its samples are listed in `coverage.unrecorded`. Under a plan,\n"
+           "retry before a later batch records.")
       .def("skip", &PyBatch::skip,
-           "Says that this batch is meant to get nothing. Its samples then count as seen.")
+           "Marks this batch as left empty on purpose. Its samples then count as seen.")
       .def("__len__", &PyBatch::size, "The number of rows, filler included.");
   module.def("collect", &PyBatch::collect, "batch"_a, "name"_a, "rows"_a);
 }

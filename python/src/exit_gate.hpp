@@ -6,6 +6,7 @@
 #include <exception>
 #include <thread>
 
+#include <dlfcn.h>
 #include <nanobind/nanobind.h>
 
 #include "rankwise/backends/polling.hpp"
@@ -40,20 +41,38 @@ class ExitGate {
   /// process ends, as Python itself arranges from 3.14 on.
   static void park_this_thread_at_exit() { parks = true; }
 
+  /// The same at once, if finalisation has begun. After its end, asking for the GIL would crash.
+  static void park_if_too_late() {
+    if (!is_open() && Py_IsInitialized() == 0) park();
+  }
+
   /// For atexit, which runs before finalisation.
   static void close() {
     if (!is_open()) return;
     exiting_thread = std::this_thread::get_id();
     previous_handler = std::set_terminate(park_or_terminate);
+    set_shared_terminate();
     const nanobind::gil_scoped_release released;
     // A request that takes longer is stuck in the store.
     detail::poll_until(detail::Clock::now() + std::chrono::seconds(1), [] { return passes == 0; });
   }
 
  private:
-  [[noreturn]] static void park_or_terminate() {
+  // A wheel may carry a private libstdc++, while PyTorch's frames end in the shared one's handler.
+  static void set_shared_terminate() {
+    void* const library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_NOLOAD);
+    if (library == nullptr) return;
+    auto* const set =
+        reinterpret_cast<decltype(&std::set_terminate)>(dlsym(library, "_ZSt13set_terminatePFvvE"));
+    const std::terminate_handler before = set != nullptr ? set(park_or_terminate) : nullptr;
+    if (before != nullptr && before != park_or_terminate) previous_handler = before;
+  }
+  static void park() {
     while (parks && exiting_thread != std::this_thread::get_id())
       std::this_thread::sleep_for(std::chrono::hours(1));
+  }
+  [[noreturn]] static void park_or_terminate() {
+    park();
     if (const std::terminate_handler handler = previous_handler) handler();
     std::abort();
   }

@@ -70,6 +70,35 @@ class PyTransport final : public Transport {
   std::shared_ptr<nb::object> reply_;
 };
 
+// A transport in C++, which needs no GIL. Python owns it, so that a forked worker can leak it.
+class HeldTransport final : public Transport {
+ public:
+  explicit HeldTransport(const nb::object& owner)
+      : owner_(share(owner)), held_(nb::cast<Transport&>(owner)) {}
+
+  int rank() const override { return held_.rank(); }
+  int size() const override { return held_.size(); }
+
+  std::span<const std::byte> all_gather(std::span<const std::byte> mine,
+                                        std::chrono::milliseconds timeout) override {
+    return held_.all_gather(mine, timeout);
+  }
+  std::vector<std::span<const std::byte>> gather_unequal(
+      std::span<const std::byte> mine, std::span<const std::size_t> sizes, std::optional<int> root,
+      std::chrono::milliseconds timeout) override {
+    return held_.gather_unequal(mine, sizes, root, timeout);
+  }
+
+ private:
+  std::shared_ptr<nb::object> owner_;
+  Transport& held_;
+};
+
+std::unique_ptr<Transport> to_transport(const nb::object& transport) {
+  if (nb::isinstance<Transport>(transport)) return std::make_unique<HeldTransport>(transport);
+  return std::make_unique<PyTransport>(transport);
+}
+
 // What is no usable timeout becomes one that the core refuses.
 std::chrono::milliseconds to_duration(double seconds) {
   const double bounded = std::isnan(seconds) ? 0 : std::clamp(seconds, -1e15, 1e15);
@@ -140,7 +169,7 @@ void bind_group(nb::module_& module) {
   group.def(nb::init<const PyGroup&>(), "other"_a)
       .def_prop_ro(
           "rank", [](const PyGroup& self) { return self.core().rank(); },
-          "This process's place in the group, from 0.")
+          "This process's rank, from 0.")
       .def_prop_ro(
           "size", [](const PyGroup& self) { return self.core().size(); }, "The number of ranks.")
       .def_prop_ro(
@@ -155,7 +184,7 @@ void bind_group(nb::module_& module) {
   module.def(
       "connect",
       [](const nb::object& transport, const GroupOptions& options) {
-        return PyGroup(Group(std::make_unique<PyTransport>(transport), options));
+        return PyGroup(Group(to_transport(transport), options));
       },
       "transport"_a, "options"_a);
   module.def("check_rank", &detail::check_rank, "rank"_a, "size"_a);
@@ -164,6 +193,10 @@ void bind_group(nb::module_& module) {
   module.def("fail", &fail, "group"_a, "cause"_a, "error"_a, "start"_a.none());
   module.def(
       "exchanges", [](const PyGroup& self) { return detail::channel_of(self.core())->exchanges(); },
+      "group"_a);
+  module.def(
+      "errors_shared",
+      [](const PyGroup& self) { return detail::channel_of(self.core())->errors_shared(); },
       "group"_a);
 
   module.def("find_root_cause", &find_root_cause, "errors"_a);

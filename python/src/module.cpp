@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {
   bind_padding(module);
   bind_group(module);
   bind_rendezvous(module);
+  bind_worker(module);
   bind_undo(module);
   bind_metrics(module);
   bind_plan(module);

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/map.h>
 
+#include "rankwise/data/elements.hpp"
 #include "rankwise/statistics/confusion_table.hpp"
 
 #include "values.hpp"
@@ -10,9 +11,11 @@ namespace rankwise {
 
 struct detail::ReportPickle {
   using Texts = std::vector<std::string>;
-  // The name, the size of its metric's, the value, the count, the skipped, the keys, the confusion.
+  // The name, the size of its metric's, the value, the count, the skipped, the keys, the confusion,
+  // the array, and why a derived value is absent.
   using Entry = std::tuple<std::string, std::size_t, std::optional<python::Result>, std::int64_t,
-                           std::int64_t, Texts, std::optional<Confusion>>;
+                           std::int64_t, Texts, std::optional<Confusion>,
+                           std::optional<python::Array>, std::string>;
   using State = std::pair<std::vector<Entry>, Texts>;  // With the warnings.
 
   static State save(const Report& report) {
@@ -22,20 +25,33 @@ struct detail::ReportPickle {
           entry.name, entry.metric_size,
           entry.value ? std::optional(python::to_python(*entry.value)) : std::nullopt, entry.count,
           entry.skipped, entry.keys,
-          entry.confusion ? std::optional(*entry.confusion) : std::nullopt);
+          entry.confusion ? std::optional(*entry.confusion) : std::nullopt,
+          entry.array ? std::optional(python::to_dense(*entry.array).second) : std::nullopt,
+          entry.absence);
     }
     return state;
   }
 
+  // A copy, since the unpickled array can be written to.
+  static std::shared_ptr<const View> load_array(const View& array) {
+    const auto memory = std::make_shared<Bytes>(checked_byte_size(array));
+    array.copy_to(memory->data());
+    return std::make_shared<const View>(memory->data(), array.dtype(), array.shape(),
+                                        row_major_strides(array.shape()), memory);
+  }
+
   static void load(Report* self, const State& state) {
     Report report;
-    for (const auto& [name, metric_size, value, count, skipped, keys, confusion] : state.first) {
+    for (const auto& [name, metric_size, value, count, skipped, keys, confusion, array, absence] :
+         state.first) {
       Report::Entry& entry = report.entries_.emplace_back(name, metric_size);
       if (value) entry.value = report.values_.emplace_back(name, python::number_of(*value)).second;
       entry.count = count;
       entry.skipped = skipped;
       entry.keys = keys;
+      entry.absence = absence;
       if (confusion) entry.confusion = std::make_shared<const Confusion>(*confusion);
+      if (array) entry.array = load_array(python::view_of(*array));
     }
     report.warnings_ = state.second;
     new (self) Report(std::move(report));
@@ -46,19 +62,19 @@ namespace python {
 namespace {
 
 using detail::ConfusionTable;
-using ScoresState = std::tuple<double, double, double, double>;
+using ScoresState = std::tuple<double, double, double, double, double>;
 // The classes, the cells, the scores by class, and the micro, macro and weighted ones.
 using ConfusionState =
     std::tuple<std::int64_t, decltype(ConfusionTable::cells), std::map<std::int64_t, ScoresState>,
                ScoresState, ScoresState, ScoresState>;
 
 ScoresState save_scores(const detail::ClassScores& scores) {
-  return {scores.precision, scores.recall, scores.f1, scores.support};
+  return {scores.precision, scores.recall, scores.f1, scores.support, scores.iou};
 }
 
 detail::ClassScores load_scores(const ScoresState& state) {
-  const auto& [precision, recall, f1, support] = state;
-  return {precision, recall, f1, support};
+  const auto& [precision, recall, f1, support, iou] = state;
+  return {precision, recall, f1, support, iou};
 }
 
 ConfusionState save_confusion(const Confusion& confusion) {

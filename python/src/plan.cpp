@@ -8,8 +8,10 @@ void bind_plan(nb::module_& module) {
   using Size = std::int64_t;
   nb::class_<Plan>(
       module, "Plan",
-      "A sampler's arithmetic: which sample each rank sees in each slot of each batch.\n\n"
-      "`order` is the shuffle: a permutation of the ids, the same on every rank.")
+      "Describes which samples a sampler gives to each rank and batch.\n\n"
+      "An evaluation with a plan needs no ids. Make a plan with one of the static\n"
+      "methods. `size` is the number of samples in the dataset. `order` is the shuffle: a\n"
+      "permutation of the ids, the same on every rank.")
       .def_static(
           "distributed_sampler",
           [](Size size, Size batch_size, int world_size, bool sampler_drop_last,
@@ -20,7 +22,7 @@ void bind_plan(nb::module_& module) {
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1,
           "sampler_drop_last"_a = false, "loader_drop_last"_a = false, "order"_a = nb::none(),
-          "torch's DistributedSampler under a DataLoader.")
+          "The plan of PyTorch's `DistributedSampler` under a `DataLoader`.")
       .def_static(
           "batch_shard",
           [](Size size, Size batch_size, int world_size, bool drop_last, bool even_batches,
@@ -30,7 +32,7 @@ void bind_plan(nb::module_& module) {
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1, "drop_last"_a = false,
           "even_batches"_a = true, "split_batches"_a = false, "order"_a = nb::none(),
-          "Accelerate's BatchSamplerShard.")
+          "The plan of Accelerate's `BatchSamplerShard`.")
       .def_static(
           "strided",
           [](Size size, Size batch_size, int world_size, bool drop_last, const Values& order) {
@@ -38,7 +40,7 @@ void bind_plan(nb::module_& module) {
                 size, {batch_size, world_size, drop_last, maybe_view_of(order, "order")});
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1, "drop_last"_a = false,
-          "order"_a = nb::none(), "Each rank takes ids[rank::world_size], with no padding.")
+          "order"_a = nb::none(), "Each rank takes `ids[rank::world_size]`, with no padding.")
       .def_static(
           "contiguous",
           [](Size size, Size batch_size, int world_size, bool drop_last, bool balanced,
@@ -48,9 +50,11 @@ void bind_plan(nb::module_& module) {
           },
           "size"_a, nb::kw_only(), "batch_size"_a = 1, "world_size"_a = 1, "drop_last"_a = false,
           "balanced"_a = true, "order"_a = nb::none(),
-          "Each rank takes one stretch, as in tensor_split, or as in chunk if not `balanced`.")
-      .def_prop_ro("size", &Plan::size)
-      .def_prop_ro("world_size", &Plan::world_size)
+          "Each rank takes one contiguous range of the samples, with no padding.\n\n"
+          "The ranges are those of `torch.tensor_split`, or of `torch.chunk` with\n"
+          "`balanced=False`.")
+      .def_prop_ro("size", &Plan::size, "The number of samples.")
+      .def_prop_ro("world_size", &Plan::world_size, "The number of data-parallel ranks.")
       .def("steps", &Plan::steps, "rank"_a, "How many batches the rank has.")
       .def("batch_size", &Plan::batch_size, "rank"_a, "step"_a,
            "How many slots a batch has, filler included.")
@@ -60,7 +64,8 @@ void bind_plan(nb::module_& module) {
             const Slot slot = self.slot(rank, step, index);
             return std::pair(slot.id, slot.filler);
           },
-          "rank"_a, "step"_a, "index"_a, "The id in one slot, and whether it is filler.")
+          "rank"_a, "step"_a, "index"_a,
+          "The id at position `index` of a batch, and whether that sample is filler.")
       .def("batch", &Plan::batch, "rank"_a, "step"_a, "The ids of one batch, filler included.")
       .def(
           "batches",
@@ -68,7 +73,7 @@ void bind_plan(nb::module_& module) {
             require_memory_for(self.size() / self.world_size());
             return self.batches(rank);
           },
-          "rank"_a, "All of a rank's batches: a `batch_sampler`.")
+          "rank"_a, "The ids of each of a rank's batches, for a DataLoader's `batch_sampler`.")
       .def("__repr__", [](const Plan& self) { return to_string(self); });
 }
 

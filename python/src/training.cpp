@@ -32,10 +32,13 @@ void bind_lockstep(nb::module_& module) {
           [](Self& self, bool has_batch) {
             return self.group.collective([&] { return self.value.next(has_batch); });
           },
-          "has_batch"_a, "Collective. Whether there is another step: while any rank has a batch.")
+          "has_batch"_a,
+          "Collective. Whether to take another step: true while any rank has a batch.")
       .def_prop_ro(
           "filler", [](const Self& self) { return self.value.filler(); },
-          "This rank has run out and others have not. It must still make the step's collectives.")
+          "Whether this rank has run out of batches while others have not.\n\n"
+          "It must still make the step's collective calls, on any input, and keep that input\n"
+          "out of its gradients and metrics.")
       .def_prop_ro(
           "steps", [](const Self& self) { return self.value.steps(); },
           "How many steps have begun, which is the same on every rank.");

@@ -38,13 +38,15 @@ class TensorReader {
   }
 
   bool is_plain(nb::handle tensor) const { return tensor.type().is(type_); }
+  bool is_plain_on_cpu(nb::handle tensor) const {
+    return is_plain(tensor) && tensor.attr(is_cpu_).is(Py_True);
+  }
 
   std::optional<View> read(nb::handle tensor, std::shared_ptr<const void> owner) const {
-    if (!is_plain(tensor)) return std::nullopt;
+    if (!is_plain_on_cpu(tensor)) return std::nullopt;
     try {
       // A lazily negated view, such as z.conj().imag, has the wrong sign in memory.
-      if (!tensor.attr(is_cpu_).is(Py_True) || call(is_neg_, tensor).is(Py_True))
-        return std::nullopt;
+      if (call(is_neg_, tensor).is(Py_True)) return std::nullopt;
       const auto* const dtype =
           std::ranges::find(dtypes_, tensor.attr(dtype_).ptr(), &nb::handle::ptr);
       if (dtype == dtypes_.end()) return std::nullopt;
@@ -60,7 +62,8 @@ class TensorReader {
  private:
   // Looking a method up by its name would take as long as calling it.
   static nb::object call(nb::handle method, nb::handle tensor) {
-    PyObject* const result = PyObject_CallOneArg(method.ptr(), tensor.ptr());
+    PyObject* const argument = tensor.ptr();
+    PyObject* const result = PyObject_Vectorcall(method.ptr(), &argument, 1, nullptr);
     if (result == nullptr) throw nb::python_error();
     return nb::steal(result);
   }
@@ -175,6 +178,12 @@ class PyTransfer final : public Transfer {
   bool ready_ = false;
 };
 
+View arriving(const nb::object& copy) {
+  const View host = read_or_refuse(copy.attr("host"));
+  return View::arriving(host.data(), host.dtype(), host.shape(),
+                        std::make_shared<PyTransfer>(copy));
+}
+
 Array make_array(DType dtype, const Shape& shape) {
   nb::list extents;
   for (const std::int64_t extent : shape) extents.append(extent);
@@ -188,10 +197,16 @@ View view_of(nb::handle values, std::string_view argument) {
 
   const nb::object readable =
       nb::module_::import_("rankwise._data.values").attr("readable")(values, argument);
-  if (!nb::hasattr(readable, "ready")) return read_or_refuse(readable);
-  const View host = read_or_refuse(readable.attr("host"));
-  return View::arriving(host.data(), host.dtype(), host.shape(),
-                        std::make_shared<PyTransfer>(readable));
+  return nb::hasattr(readable, "ready") ? arriving(readable) : read_or_refuse(readable);
+}
+
+std::optional<View> summed_on_device(nb::handle values, nb::handle mask) {
+  if (PyFloat_Check(values.ptr()) || PyLong_Check(values.ptr()) || PyList_Check(values.ptr()) ||
+      values.type().is(ndarray_type) || tensor_reader().is_plain_on_cpu(values))
+    return std::nullopt;
+  const nb::object copy =
+      nb::module_::import_("rankwise._data.values").attr("summed_on_device")(values, mask);
+  return copy.is_none() ? std::nullopt : std::optional(arriving(copy));
 }
 
 std::optional<View> maybe_view_of(nb::handle values, std::string_view argument) {
@@ -210,21 +225,29 @@ Keys keys_of(nb::handle keys, std::string_view argument) {
   const nb::object texts =
       nb::module_::import_("rankwise._data.values").attr("key_texts")(keys, argument);
   if (texts.is_none()) return view_of(keys, argument);
-  const auto text_of = [](nb::handle text) {
-    const auto bytes = nb::cast<nb::bytes>(text);
-    return std::string(bytes.c_str(), bytes.size());
-  };
-  if (nb::isinstance<nb::bytes>(texts)) return text_of(texts);
+  const auto [encoded, shape] = nb::cast<std::pair<nb::list, std::vector<std::int64_t>>>(texts);
   std::vector<std::string> listed;
-  for (const nb::handle text : texts) listed.push_back(text_of(text));
-  return listed;
+  for (const nb::handle text : encoded) {
+    const auto bytes = nb::cast<nb::bytes>(text);
+    listed.emplace_back(bytes.c_str(), bytes.size());
+  }
+  return {std::move(listed), Shape(shape)};
+}
+
+Shape shape_of(nb::handle extents) {
+  if (extents.is_none()) return {};
+  if (std::vector<std::int64_t> listed; nb::try_cast(extents, listed)) return Shape(listed);
+  if (std::int64_t only = 0; nb::try_cast(extents, only)) return {only};
+  throw InputError(ErrorCode::invalid_argument,
+                   detail::concat("shape is ", detail::printable(nb::repr(extents).c_str(), 60),
+                                  ". Give a tuple of ints, such as (8,)."));
 }
 
 MaybeInt implied_shard(nb::handle values) {
   nb::handle first = values;
   if (PyList_CheckExact(values.ptr())) {
-    if (PyList_GET_SIZE(values.ptr()) == 0) return std::nullopt;
-    first = PyList_GET_ITEM(values.ptr(), 0);
+    if (PyList_Size(values.ptr()) == 0) return std::nullopt;
+    first = PyList_GetItem(values.ptr(), 0);
   }
   if (PyFloat_CheckExact(first.ptr()) || PyLong_Check(first.ptr()) ||
       first.type().is(ndarray_type) || tensor_reader().is_plain(first))

@@ -24,6 +24,9 @@ class Values : public nb::object {
 class KeyValues : public nb::object {
   NB_OBJECT_DEFAULT(KeyValues, object, "rankwise._types.Keys", anything)
 };
+class ShapeValues : public nb::object {
+  NB_OBJECT_DEFAULT(ShapeValues, object, "rankwise._types.Shape", anything)
+};
 class IdValues : public nb::object {
   NB_OBJECT_DEFAULT(IdValues, object, "rankwise._types.Ids", anything)
 };
@@ -39,10 +42,14 @@ using Dense = std::pair<std::string_view, Array>;
 
 /// The view may borrow from `values`. Errors name the `argument`, if there is one.
 View view_of(nb::handle values, std::string_view argument = {});
+/// For detail::record_partial_sums, if the values are many and on a GPU.
+std::optional<View> summed_on_device(nb::handle values, nb::handle mask);
 /// None is no view.
 std::optional<View> maybe_view_of(nb::handle values, std::string_view argument = {});
 std::vector<View> views_of(nb::handle list, std::string_view argument = {});
 Keys keys_of(nb::handle keys, std::string_view argument);
+/// Of an int or a sequence of ints. None has no dimensions.
+Shape shape_of(nb::handle extents);
 /// The shard under which a replicated DTensor counts once. Other values have none.
 MaybeInt implied_shard(nb::handle values);
 /// Refuses a list of so many int64 if this machine could never hold it.

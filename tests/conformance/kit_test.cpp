@@ -48,6 +48,26 @@ class NarrowTransport final : public example::ThreadTransport {
   std::size_t limit_;
 };
 
+using Pieces = std::vector<detail::ByteSpan>;
+using PieceFlaw = std::function<void(Pieces& pieces, int rank, std::optional<int> root)>;
+
+// It has a gather_unequal of its own.
+class UnequalTransport final : public example::ThreadTransport {
+ public:
+  UnequalTransport(example::Board& board, int group, int rank, int size, PieceFlaw flaw)
+      : ThreadTransport(board, group, rank, size), flaw_(std::move(flaw)) {}
+
+  Pieces gather_unequal(detail::ByteSpan mine, std::span<const std::size_t> sizes,
+                        std::optional<int> root, std::chrono::milliseconds timeout) override {
+    Pieces pieces = ThreadTransport::gather_unequal(mine, sizes, root, timeout);
+    flaw_(pieces, rank(), root);
+    return pieces;
+  }
+
+ private:
+  PieceFlaw flaw_;
+};
+
 // Given the ranks that did not come, those that a transport names.
 using Blame = std::function<std::vector<int>(std::vector<int> absent)>;
 
@@ -190,6 +210,22 @@ BOOST_AUTO_TEST_CASE(the_largest_frame_is_tried_to_the_byte) {
   const std::size_t largest = ((std::size_t{1} << 24) / 4) + 184;
   BOOST_TEST(run_on<NarrowTransport>(cases, largest).cases.at(0).passed);
   BOOST_TEST(!run_on<NarrowTransport>(cases, largest - 1).cases.at(0).passed);
+}
+
+BOOST_AUTO_TEST_CASE(only_the_root_needs_the_pieces) {
+  const std::vector<Case> cases = cases_named("transport.json", "unequal frames");
+  const PieceFlaw to_the_root = [](Pieces& pieces, int rank, std::optional<int> root) {
+    if (root && rank != *root) pieces.clear();
+  };
+  BOOST_TEST(all_failures(run_on<UnequalTransport>(cases, to_the_root)).empty());
+}
+
+BOOST_AUTO_TEST_CASE(a_transport_that_leaves_out_empty_pieces_is_caught) {
+  const PieceFlaw flaw = [](Pieces& pieces, int, std::optional<int>) {
+    std::erase_if(pieces, [](detail::ByteSpan piece) { return piece.empty(); });
+  };
+  const std::vector<Case> cases = cases_named("transport.json", "large payload at world size 4");
+  check_contains(all_failures(run_on<UnequalTransport>(cases, flaw)), {"pieces, not 4"});
 }
 
 BOOST_AUTO_TEST_CASE(a_transport_may_raise_rank_absent_but_must_not_blame_a_rank_that_came) {

@@ -11,6 +11,8 @@ BOOST_AUTO_TEST_CASE(the_simulator_passes_every_case) {
   const auto& suite = boost::unit_test::framework::master_test_suite();
 #ifdef __EMSCRIPTEN__
   const std::string name = "WebAssembly";
+#elif defined(__aarch64__) && defined(RANKWISE_EMULATED)
+  const std::string name = "ARM (emulated)";
 #else
   const std::string name = "simulator";
 #endif

@@ -4,9 +4,12 @@
 
 #include <cfenv>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "rankwise/data/blocks.hpp"
+#include "rankwise/metrics/window.hpp"
+#include "rankwise/numeric/block_scores.hpp"
 
 #include "support/checks.hpp"
 #include "support/random.hpp"
@@ -18,17 +21,29 @@
 namespace rankwise::test {
 namespace {
 
-using detail::SumPath;
+using detail::Path;
 using Flags = std::vector<std::uint8_t>;
+
+// Both as operands and as results. WebAssembly has no such mode.
+[[maybe_unused]] void flush_subnormals_to_zero() {
+#ifdef __x86_64__
+  constexpr unsigned flush_to_zero_and_denormals_are_zero = 0x8040;
+  _mm_setcsr(_mm_getcsr() | flush_to_zero_and_denormals_are_zero);
+#elif defined(__aarch64__)
+  constexpr std::uint64_t flush_to_zero = 1 << 24;
+  std::uint64_t control = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(control));
+  asm volatile("msr fpcr, %0" : : "r"(control | flush_to_zero));
+#endif
+}
 
 // What a trainer may have done to the floating-point environment.
 class Environment {
  public:
   explicit Environment([[maybe_unused]] int choice) {
     std::fegetenv(&saved_);
-#ifdef __x86_64__
-    constexpr unsigned flush_to_zero_and_denormals_are_zero = 0x8040;
-    if (choice % 2 == 1) _mm_setcsr(_mm_getcsr() | flush_to_zero_and_denormals_are_zero);
+#ifndef __EMSCRIPTEN__
+    if (choice % 2 == 1) flush_subnormals_to_zero();
     constexpr std::array modes{FE_TONEAREST, FE_TONEAREST, FE_UPWARD, FE_DOWNWARD, FE_TOWARDZERO};
     std::fesetround(modes.at(static_cast<std::size_t>(choice / 2 % 5)));
 #endif
@@ -41,30 +56,76 @@ class Environment {
   std::fenv_t saved_{};
 };
 
-// A snapshot has every bit of a sum, where a report would round it.
-detail::Bytes state_on(SumPath path, const View& values, const std::optional<View>& mask,
-                       const std::optional<View>& weight) {
-  detail::choose_sum_path(path);
-  Metrics metrics(Group::solo());
-  metrics.mean("x", values, {.mask = mask, .weight = weight, .nan = Nan::skip});
-  detail::choose_sum_path(detail::sum_paths().back());
-  try {
-    return metrics.save();
-  } catch (const AgreedError& error) {
-    BOOST_TEST((error.code() == ErrorCode::invalid_weight));
-    return {};
+// `compute` must give the same on every path, in the environment of that round.
+void check_paths(int round, const std::function<detail::Bytes()>& compute) {
+  detail::choose_path(Path::scalar);
+  const detail::Bytes expected = compute();
+  for (const Path path : detail::available_paths()) {
+    detail::choose_path(path);
+    const Environment environment(round);
+    BOOST_TEST((path == Path::scalar || compute() == expected),
+               "round " << round << ", path " << static_cast<int>(path));
   }
 }
 
-void check_paths(const View& values, const std::optional<View>& mask, int round,
-                 const std::optional<View>& weight = std::nullopt) {
-  const detail::Bytes expected = state_on(SumPath::scalar, values, mask, weight);
-  for (const SumPath path : detail::sum_paths()) {
-    const Environment environment(round);
-    BOOST_TEST((path == SumPath::scalar || state_on(path, values, mask, weight) == expected),
-               "round " << round << ", path " << static_cast<int>(path) << ", "
-                        << to_string(values.dtype()));
+// A state has every bit of a sum, where a report would round it. It has bad weights and labels too.
+void check_states(int round, const std::function<void(Recorder&)>& record) {
+  check_paths(round, [&] {
+    detail::Window window(Group::solo(), std::nullopt);
+    record(window);
+    detail::Writer out;
+    window.table.write(out);
+    return detail::Bytes(out.bytes().begin(), out.bytes().end());
+  });
+}
+
+void check_verbs(const View& values, const std::optional<View>& mask, int round) {
+  const Nan nan = round % 3 == 0 ? Nan::propagate : Nan::skip;
+  BOOST_TEST_CONTEXT(to_string(values.dtype())) {
+    check_states(round, [&](Recorder& verbs) {
+      verbs.count("count", values, {.mask = mask, .nan = nan});
+      verbs.mean("mean", values, {.mask = mask, .nan = nan});
+      verbs.min("min", values, {.mask = mask, .nan = nan});
+      verbs.max("max", values, {.mask = mask, .nan = nan});
+      verbs.var("var", values, {.mask = mask, .nan = nan});
+    });
   }
+}
+
+void check_pair(const View& values, const View& others, const std::optional<View>& mask,
+                int round) {
+  check_states(round, [&](Recorder& verbs) {
+    verbs.mean("mean", values, {.mask = mask, .weight = others, .nan = Nan::skip});
+    verbs.ratio("ratio", values, others, {.mask = mask, .nan = Nan::skip});
+    verbs.correlation("correlation", values, others, {.mask = mask, .nan = Nan::skip});
+  });
+}
+
+void check_whiten(const View& values, const WhitenOptions& options, int round) {
+  check_paths(round, [&] {
+    const View scores = whiten(Group::solo(), values, options);
+    return detail::Bytes(scores.data(), scores.data() + detail::byte_size(scores));
+  });
+}
+
+DType any_dtype(Random& random, DType last = DType::float64) {
+  return static_cast<DType>(random.between(0, static_cast<int>(last)));
+}
+
+// Integers in that dtype, wrapped around or as near as it gets, with a gap after each.
+View stored_as(DType dtype, const Ids& numbers) {
+  const std::size_t size = size_of(dtype);
+  const auto memory = std::make_shared<detail::Bytes>(2 * size * numbers.size());
+  for (std::size_t i = 0; i < numbers.size(); ++i) {
+    std::byte* const place = &(*memory)[2 * size * i];
+    if (!store_term(detail::term_of_integer(numbers[i]), dtype, place))
+      std::memcpy(place, &numbers[i], size);
+  }
+  return {memory->data(), dtype, {std::ssize(numbers)}, {2}, memory};
+}
+
+detail::TypedBlock block_of(const View& view) {
+  return {{view.data(), static_cast<std::size_t>(view.size()), nullptr}, view.dtype()};
 }
 
 std::size_t awkward_size(Random& random) {
@@ -119,8 +180,10 @@ void check_floats(DType dtype, int fraction_bits) {
   for (int round = 0; round < 400; ++round) {
     const std::size_t size = awkward_size(random);
     const std::vector<Bits> elements = awkward_floats<Bits>(random, size, fraction_bits);
-    check_paths(View(elements.data(), dtype, {std::ssize(elements)}), some_mask(random, size),
-                round);
+    const View values(elements.data(), dtype, {std::ssize(elements)});
+    const std::optional<View> mask = some_mask(random, size);
+    check_verbs(values, mask, round);
+    if (round % 7 == 0) check_whiten(values, {.mask = mask, .nan = Nan::skip}, round / 7);
   }
 }
 
@@ -129,16 +192,37 @@ void check_floats(DType dtype, int fraction_bits) {
 BOOST_AUTO_TEST_SUITE(block_sums)
 
 BOOST_AUTO_TEST_CASE(ordinary_values_take_each_vector_path) {
-  BOOST_TEST(detail::sum_paths().size() >= 2U);
-  const Doubles values{0.1, -3e5, 2e-9, 0};
-  for (const SumPath path : detail::sum_paths()) {
-    detail::choose_sum_path(path);
-    detail::Cuts cuts;
-    const auto sum =
-        detail::sum_floats<double>({View(values).data(), values.size(), nullptr}, cuts);
-    BOOST_TEST(sum.has_value() == (path != SumPath::scalar));
+  BOOST_TEST(detail::available_paths().size() >= 2U);
+  const View doubles{0.1, -3e5, 2e-9, 0.0};
+  const View floats{0.1F, -3e5F, 7.0F, 0.0F};
+  const View weights{3, 0, 1 << 24, 1};
+  for (const Path path : detail::available_paths()) {
+    detail::choose_path(path);
+    const bool fast = path != Path::scalar;
+    std::array<detail::Cuts, 2> cuts;
+    BOOST_TEST(sum_block(block_of(doubles), cuts[0]).has_value() == fast);
+    BOOST_TEST(range_of_block(block_of(doubles)).has_value() == fast);
+    BOOST_TEST(range_of_block(block_of(floats)).has_value() == fast);
+    BOOST_TEST(sum_squared_block(block_of(floats), cuts[0]).has_value() == fast);
+    BOOST_TEST(sum_weighted_block(block_of(floats), block_of(weights), cuts).has_value() == fast);
+    Doubles scores = doubles.to_vector<double>();
+    detail::standardize(scores, 0.1, 0.7);
+    for (const double score : scores) BOOST_TEST(std::isfinite(score) == fast);
   }
 }
+
+#if defined(__x86_64__) || defined(__aarch64__)
+// An emulator that ignored these modes would let the other cases pass for nothing.
+BOOST_AUTO_TEST_CASE(each_environment_changes_plain_arithmetic) {
+  const volatile double subnormal = 0x1p-1030;
+  const volatile double tiny = 1e-30;
+  for (int choice = 0; choice < 10; ++choice) {
+    const Environment environment(choice);
+    BOOST_TEST((subnormal * 0x1p100 == 0) == (choice % 2 == 1));
+    BOOST_TEST((1 + tiny == 1 - tiny) == (choice < 4));
+  }
+}
+#endif
 
 BOOST_AUTO_TEST_CASE(float64) { check_floats<std::uint64_t>(DType::float64, 52); }
 BOOST_AUTO_TEST_CASE(float32) { check_floats<std::uint32_t>(DType::float32, 23); }
@@ -150,27 +234,52 @@ BOOST_AUTO_TEST_CASE(every_16_bit_float_on_its_own) {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
     std::vector<std::uint16_t> patterns(1 << 16);
     std::iota(patterns.begin(), patterns.end(), 0);
-    const auto by_pattern = [&](SumPath path) {
-      detail::choose_sum_path(path);
-      Metrics metrics(Group::solo());
-      metrics.sum("x", View(patterns.data(), dtype, {std::ssize(patterns)}), {.by = patterns});
-      return metrics.save();
-    };
-    const detail::Bytes expected = by_pattern(SumPath::scalar);
-    BOOST_TEST((by_pattern(detail::sum_paths().back()) == expected));
+    check_states(0, [&](Recorder& verbs) {
+      verbs.sum("x", View(patterns.data(), dtype, {std::ssize(patterns)}), {.by = patterns});
+    });
   }
 }
 
-BOOST_AUTO_TEST_CASE(ordinary_weights_take_the_vector_path) {
-  const std::vector<float> values{0.1F, -3e5F, 7};
-  const Ids weights{3, 0, 1 << 24};
-  std::array<detail::Cuts, 2> cuts;
-  const auto sum = detail::sum_weighted_block(DType::float32, {View(values).data(), 3, nullptr},
-                                              DType::int64, View(weights).data(), cuts);
-  BOOST_TEST((sum && sum->weights.count == 2));
+// Each decides a result alone, in a register and in what is left over.
+BOOST_AUTO_TEST_CASE(special_values_among_zeros_of_either_sign) {
+  int round = 0;
+  for (const double special : {0.0, 0x1p-149, 0x1p-126, 0x1.fffffep127, inf, not_a_number}) {
+    for (const double sign : {1.0, -1.0}) {
+      for (std::size_t place = 0; place < 22; ++place, ++round) {
+        Doubles doubles(11, place < 11 ? 0.0 : -0.0);
+        doubles[place % 11] = std::copysign(special, sign);
+        const std::vector<float> floats(doubles.begin(), doubles.end());
+        for (const View& values : {View(doubles), View(floats)}) {
+          check_verbs(values, std::nullopt, round);
+          check_verbs(values, values, round);
+          check_pair(values, Ids(11, 3), std::nullopt, round);
+          check_pair(std::vector(11, -0.0F), values, std::nullopt, round);
+          check_whiten(values, {.nan = Nan::skip, .epsilon = 0}, round);
+        }
+      }
+    }
+  }
 }
 
-BOOST_AUTO_TEST_CASE(weighted_float32) {
+BOOST_AUTO_TEST_CASE(a_value_without_weight_leaves_no_trace) {
+  int round = 0;
+  for (const double hidden : {0.0, 1.0, -1.0, 0x1p-149, inf, not_a_number}) {
+    for (const float others : {-0.0F, 2.0F}) {
+      for (const float nothing : {0.0F, -0.0F}) {
+        for (std::size_t place = 0; place < 11; ++place, ++round) {
+          std::vector<float> values(11, others);
+          std::vector<float> weights(11, 3);
+          values[place] = static_cast<float>(hidden);
+          weights[place] = nothing;
+          check_pair(values, weights, std::nullopt, round);
+          check_pair(values, std::vector(11, nothing), std::nullopt, round);
+        }
+      }
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(pairs_of_float32) {
   Random random(2);
   for (int round = 0; round < 400; ++round) {
     const std::size_t size = awkward_size(random);
@@ -179,8 +288,9 @@ BOOST_AUTO_TEST_CASE(weighted_float32) {
     for (std::uint32_t& weight : weights) {
       if (round % 20 > 0 && (weight << 1 != 0 || random.one_in(2))) weight &= 0x7FFFFFFF;
     }
-    check_paths(View(values.data(), DType::float32, {std::ssize(values)}), some_mask(random, size),
-                round, View(weights.data(), DType::float32, {std::ssize(weights)}));
+    check_pair(View(values.data(), DType::float32, {std::ssize(values)}),
+               View(weights.data(), DType::float32, {std::ssize(weights)}), some_mask(random, size),
+               round);
   }
 }
 
@@ -188,8 +298,9 @@ BOOST_AUTO_TEST_CASE(weighted_float32) {
 BOOST_AUTO_TEST_CASE(wider_values_and_weights) {
   const auto check = [](const View& edge) {
     for (int round = 0; round < 2; ++round) {
-      check_paths(edge, std::nullopt, round, 3.0F);
-      check_paths(0.1F, std::nullopt, round, edge);
+      check_verbs(edge, std::nullopt, round);
+      check_pair(edge, 3.0F, std::nullopt, round);
+      check_pair(0.1F, edge, std::nullopt, round);
     }
   };
   for (const double edge : {0.0, 1 + 0x1p-23, 1 + 0x1p-24, 0x1p-126, 0x1p-127, 0x1p-149, 0x1p-1074,
@@ -213,11 +324,128 @@ BOOST_AUTO_TEST_CASE(every_dtype_as_strided_values_and_as_a_mask_of_rows) {
   for (std::uint64_t& word : memory) word = random.one_in(3) ? random.bits() << 63 : random.bits();
   for (int values = 0; values <= static_cast<int>(DType::float64); ++values) {
     for (int mask = 0; mask <= static_cast<int>(DType::float64); ++mask) {
-      check_paths(View(memory.data(), static_cast<DType>(values), {300, 5},
+      check_verbs(View(memory.data(), static_cast<DType>(values), {300, 5},
                        mask % 2 == 0 ? Shape{5, 1} : Shape{1, 300}),
                   View(memory.data() + 7, static_cast<DType>(mask), {300}), 0);
     }
   }
+}
+
+BOOST_AUTO_TEST_CASE(classes_of_every_dtype_some_ignored_and_some_invalid) {
+  Random random(3);
+  for (int round = 0; round < 300; ++round) {
+    const std::size_t size = awkward_size(random);
+    const int classes = random.one_in(3) ? random.between(31, 33) : random.between(1, 6);
+    const std::int64_t padding = random.one_in(2) ? -100 : 0;
+    const auto some_classes = [&](int one_padding_in) {
+      Ids numbers(size);
+      for (std::int64_t& number : numbers) {
+        number = random.one_in(one_padding_in) ? padding : random.between(0, classes - 1);
+        if (random.one_in(8000)) number = random.one_in(2) ? classes : std::int64_t{1} << 32;
+      }
+      return stored_as(any_dtype(random, DType::float16), numbers);
+    };
+    const View predictions = some_classes(8000);
+    const View labels = some_classes(10);
+    LabelOptions options{.mask = some_mask(random, size)};
+    if (!random.one_in(5)) options.ignore = padding;
+    if (random.one_in(10)) options.weight = 0.5;
+    check_states(round, [&](Recorder& verbs) {
+      verbs.classify("x", predictions, labels, classes, options);
+    });
+  }
+}
+
+// The scalar path takes one row at a time, and the others sort the rows by key.
+BOOST_AUTO_TEST_CASE(rows_of_any_length_by_keys_of_every_kind) {
+  Random random(4);
+  for (int round = 0; round < 60; ++round) {
+    const std::int64_t width = std::array{1, 2, 3, 8, 256}.at(static_cast<std::size_t>(round % 5));
+    // Some are too many to be sorted at once.
+    const std::int64_t rows = round < 5 ? (16'384 / width) + 3 : random.between(15, 70);
+    const auto elements =
+        awkward_floats<std::uint32_t>(random, static_cast<std::size_t>(rows * width), 23);
+    const View values(elements.data(), DType::float32, {rows, width},
+                      random.one_in(2) ? Shape{width, 1} : Shape{1, rows});
+    Ids numbers;
+    Ids labels;
+    std::vector<std::string> texts;
+    for (const int spread = random.between(0, 100); std::ssize(numbers) < rows;) {
+      numbers.push_back(random.between(-spread, spread) * (round % 2 == 0 ? 1 : 1LL << 40));
+      labels.push_back(random.between(0, 1));
+      texts.push_back(std::to_string(numbers.back()));
+    }
+    const Keys by =
+        random.one_in(4) ? Keys(texts) : Keys(stored_as(any_dtype(random, DType::uint64), numbers));
+    const std::optional<View> mask = some_mask(random, numbers.size());
+    const View weight = random.one_in(2) ? View(2.5) : stored_as(any_dtype(random), labels);
+    check_states(round, [&](Recorder& verbs) {
+      verbs.mean("mean", values, {.mask = mask, .weight = weight, .by = by});
+      verbs.max("max", values, {.mask = mask, .nan = Nan::skip, .by = by});
+      verbs.auroc("auroc", values, labels, {.mask = mask, .by = by});
+    });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(verbs_that_take_whole_rows) {
+  Random random(7);
+  for (int round = 0; round < 40; ++round) {
+    // The first has several bands of columns, and the second several products of rows.
+    const std::int64_t width = round == 0 ? 53 : random.between(1, round == 1 ? 2 : 14);
+    const std::int64_t rows = round == 1 ? 2100 : width + random.between(1, 20);
+    const auto size = static_cast<std::size_t>(rows * width);
+    const auto singles = awkward_floats<std::uint32_t>(random, size, 23);
+    const auto doubles = awkward_floats<std::uint64_t>(random, size, 52);
+    const auto dtype = static_cast<DType>(static_cast<int>(DType::float16) + (round % 4));
+    const void* const data =
+        dtype == DType::float64 ? static_cast<const void*>(doubles.data()) : singles.data();
+    const View values(data, dtype, {rows, width},
+                      random.one_in(2) ? Shape{width, 1} : Shape{1, rows});
+    Ids labels(static_cast<std::size_t>(rows));
+    for (std::int64_t& label : labels) label = random.between(0, static_cast<int>(width) - 1);
+    const Nan nan = round % 3 == 0 ? Nan::propagate : Nan::skip;
+    check_states(round, [&](Recorder& verbs) {
+      verbs.covariance("covariance", values, {.nan = nan});
+      verbs.top_k("top_k", values, labels, (width + 1) / 2, {.nan = nan});
+    });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(whitening_values_of_every_dtype_far_from_their_mean_and_near_it) {
+  Random random(5);
+  for (int round = 0; round < 100; ++round) {
+    const std::size_t size = awkward_size(random);
+    const int exponent = 1023 + random.between(-220, 220);
+    const double centre = random.one_in(2) ? 0 : random.real(exponent, exponent + 50);
+    Doubles reals(size);
+    Ids integers(size);
+    for (double& real : reals) real = centre + random.real(exponent - 8, exponent);
+    for (std::int64_t& integer : integers) integer = random.between(-99, 99);
+    const WhitenOptions options{.mask = some_mask(random, size), .epsilon = round % 3 * 1e-8};
+    check_whiten(reals, options, round % 4);
+    check_whiten(stored_as(any_dtype(random), integers), options, round % 4);
+  }
+}
+
+// x - mean is scale times a tie between two doubles, or lies just beside that.
+BOOST_AUTO_TEST_CASE(a_score_near_a_tie_is_right_or_is_left_to_the_scalar_path) {
+  Random random(6);
+  int decided = 0;
+  for (int round = 0; round < 2000; ++round) {
+    const double scale = random.between(1, 1 << 12);
+    const double below = 1 + (static_cast<double>(random.bits() >> 30) * 0x1p-34);
+    const int side = random.between(-1, 1);
+    const double mean = -scale * (0x1p-53 + std::ldexp(side, -random.between(55, 90)));
+    const double expected = side > 0 ? std::nextafter(below, 2) : below;
+    for (const Path path : detail::available_paths()) {
+      detail::choose_path(path);
+      Doubles scores(5, scale * below);
+      detail::standardize(scores, mean, scale);
+      for (const double score : scores) BOOST_TEST((std::isnan(score) || score == expected));
+      decided += std::isnan(scores[0]) ? 0 : 1;
+    }
+  }
+  BOOST_TEST(decided > 300);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -4,6 +4,44 @@
 #include "support/checks.hpp"
 
 namespace rankwise::test {
+namespace {
+
+std::size_t bytes_sent_by_all(const sim::Trace& trace, std::size_t world_size) {
+  std::size_t bytes = 0;
+  for (const sim::Exchange& exchange : trace.exchanges) bytes += exchange.bytes_per_rank;
+  return bytes * world_size;
+}
+
+// For each call, whether it is one exchange of the smallest size (.), one of a larger size (o), or
+// several (2). The script has an S for a sync of 20,000 keys, and a dot for a vote.
+std::string exchanges_of(std::string_view script) {
+  const Ids keys = ids_from(0, 20'000);
+  auto run = sim::run_threads(1, [&](const Group& group) {
+    Metrics metrics(group);
+    for (std::int64_t step = 0; step < std::ssize(script); ++step) {
+      if (script[static_cast<std::size_t>(step)] == 'S') {
+        metrics.count("x", keys, {.by = keys});
+        metrics.sync({.step = step});
+      } else {
+        group.any(true, {.step = step});
+      }
+    }
+  });
+  std::string calls;
+  std::string previous;
+  for (const sim::Exchange& exchange : run.trace.exchanges) {
+    const std::string& call = exchange.calls.front().state;
+    if (std::exchange(previous, call) == call) {
+      calls.back() = '2';
+    } else {
+      calls += exchange.bytes_per_rank == 512 ? '.' : 'o';
+    }
+  }
+  std::move(run).results();
+  return calls;
+}
+
+}  // namespace
 
 BOOST_AUTO_TEST_SUITE(group)
 
@@ -40,6 +78,82 @@ BOOST_AUTO_TEST_CASE(a_large_payload_follows_in_bounded_slices) {
     BOOST_TEST(exchange.bytes_per_rank < (8U << 20) + 512);
   BOOST_TEST(run.trace.exchanges.back().bytes_per_rank == 512U);
   CHECK_SAME(std::move(run).results(), std::vector{true, true});
+}
+
+BOOST_AUTO_TEST_CASE(what_one_rank_holds_is_sent_once) {
+  for (const std::size_t size : {100'000U, 5'000'000U}) {
+    const Rows large = std::string(size, 'x');
+    for (const bool gathers : {false, true}) {
+      auto run = sim::run_threads(4, [&](const Group& group) {
+        const Rows mine = group.rank() == 2 ? large : Rows();
+        return (gathers ? group.gather(mine).rows : group.broadcast(mine, {.root = 2})) == large;
+      });
+      BOOST_TEST(bytes_sent_by_all(run.trace, 4) > size);
+      BOOST_TEST(bytes_sent_by_all(run.trace, 4) < size + 4096);
+      CHECK_SAME(std::move(run).results(), std::vector(4, true));
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(rows_of_several_slices_keep_their_order_and_their_form) {
+  using Texts = std::vector<std::string>;
+  Texts texts{"first", std::string(4'500'000, 'a'), "", std::string(4'200'000, 'b'), "last"};
+  for (std::size_t i = 0; i < texts[3].size(); i += 1009) texts[1][i] = texts[3][i] = 'c';
+  const std::vector<std::ptrdiff_t> starts{0, 3, 3, 4, 5};
+  for (const int columns : {0, 1, 2}) {
+    const auto of_ranks = [&](std::size_t first, std::size_t end) {
+      Rows rows = Texts(texts.begin() + starts[first], texts.begin() + starts[end]);
+      if (columns == 0 || rows.empty()) return rows;
+      if (columns == 1) return Rows::records({{"a", rows}});
+      return Rows::records({{"a", rows}, {"b", ids_from(starts[first], starts[end])}});
+    };
+    const Rows expected = of_ranks(0, 4);
+    simulate(4, [&](const Group& group) {
+      const auto rank = static_cast<std::size_t>(group.rank());
+      const Gathered all = group.gather(of_ranks(rank, rank + 1));
+      BOOST_TEST((all.rows == expected));
+      CHECK_SAME(all.counts, Ids{3, 0, 1, 1});
+    });
+  }
+}
+
+BOOST_AUTO_TEST_CASE(ranks_agree_on_the_errors_of_rows_of_several_slices) {
+  const Rows large = std::string(6'000'000, 'x');
+  check_agreed(3, [&](const Group& group) { group.gather(group.rank() == 0 ? Rows(1) : large); },
+               ErrorCode::type_conflict, {0, 1, 2});
+  check_agreed(3, [&](const Group& group) { group.broadcast(large, {.root = group.rank() / 2}); },
+               ErrorCode::call_mismatch, {0, 1, 2}, {"root=1 on rank 2"});
+}
+
+BOOST_AUTO_TEST_CASE(a_broadcast_and_its_source_change_apart) {
+  Rows source{1, 2};
+  const Rows copy = Group::solo().broadcast(source);
+  source.push_back(3);
+  BOOST_TEST((copy == Rows{1, 2}));
+}
+
+BOOST_AUTO_TEST_CASE(an_envelope_shrinks_and_grows_again_for_a_call_that_is_due) {
+  BOOST_TEST(exchanges_of("S..........") == "2oooooooo..");
+  BOOST_TEST(exchanges_of("S..S.S") == "2ooooo");
+  BOOST_TEST(exchanges_of("S..........S..........S") == "2oooooooo..2oooooooo..o");
+  BOOST_TEST(exchanges_of("S.........S...........") == "2oooooooo.2oooooooo.o.");
+}
+
+BOOST_AUTO_TEST_CASE(a_training_step_of_several_calls_is_one_exchange_for_each) {
+  constexpr std::int64_t steps = 6;
+  auto run = sim::run_threads(2, [](const Group& group) {
+    Metrics metrics(group);
+    for (std::int64_t step = 0; step < steps; ++step) {
+      const Ids keys = ids_from(32 * step, 32 * (step + 1));
+      moments_by_key(group, keys, keys);
+      count_tokens(group, true);
+      for (int i = 0; i < 400; ++i) metrics.mean("metric " + std::to_string(i), 0.1);
+      metrics.sync();
+    }
+  });
+  // Only the first moments and the first sync take two.
+  BOOST_TEST(std::ssize(run.trace.exchanges) == (3 * steps) + 2);
+  std::move(run).results();
 }
 
 BOOST_AUTO_TEST_CASE(any_and_all) {

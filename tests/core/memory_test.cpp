@@ -64,6 +64,23 @@ std::int64_t peak_of_a_mean(std::int64_t size, bool by_plan) {
   }));
 }
 
+// No two values are equal, since ties would save memory. The frames of the exchange count too.
+double bytes_a_value(const auto& record) {
+  constexpr std::size_t size = 500'000;
+  std::vector<float> values(size);
+  std::vector<std::uint8_t> labels(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    const auto place = static_cast<std::uint32_t>(i * 309'017 % size);
+    values[i] = std::bit_cast<float>(0x3B00'0000U + (141 * place));
+    labels[i] = i % 3 == 0 ? 1 : 0;
+  }
+  Metrics metrics(Group::solo());
+  heap = {};
+  record(metrics, values, labels);
+  metrics.sync();
+  return static_cast<double>(heap.peak) / size;
+}
+
 }  // namespace
 
 BOOST_AUTO_TEST_SUITE(memory)
@@ -112,6 +129,33 @@ BOOST_AUTO_TEST_CASE(metrics_by_a_plan_take_constant_memory) {
 
 BOOST_AUTO_TEST_CASE(metrics_by_ids_take_under_64_bytes_a_sample) {
   BOOST_TEST(peak_of_a_mean(200'000, false) < 64 * 200'000);
+}
+
+BOOST_AUTO_TEST_CASE(several_quantiles_take_the_memory_of_one) {
+  const auto peak_of = [](const Doubles& qs) {
+    return bytes_a_value([&](Metrics& metrics, const auto& values, const auto& /*labels*/) {
+      for (const double q : qs) metrics.quantile(std::to_string(q), values, q);
+    });
+  };
+  const double one = peak_of({0.5});
+  BOOST_TEST(one < 24);
+  BOOST_TEST(peak_of({0.5, 0.9, 0.99}) < one + 2);
+}
+
+BOOST_AUTO_TEST_CASE(an_auroc_takes_under_40_bytes_a_score) {
+  BOOST_TEST(bytes_a_value([](Metrics& metrics, const auto& scores, const auto& labels) {
+               metrics.auroc("x", scores, labels);
+             }) < 40);
+}
+
+BOOST_AUTO_TEST_CASE(ties_take_no_memory) {
+  const auto peak_of = [](std::int64_t size) {
+    const float value = 0.1F;
+    return peaks(1, [&](const Group& group) {
+      Metrics(group).median("x", View(&value, DType::float32, {size}, {0}));
+    })[0];
+  };
+  BOOST_TEST(peak_of(1'000'000) < peak_of(100'000) + 1024);
 }
 
 BOOST_AUTO_TEST_CASE(steady_recording_allocates_nothing) {

@@ -25,6 +25,7 @@ BOOST_AUTO_TEST_CASE(a_metrics) {
   moved_from(metrics);
   check_refused([&] { metrics.sum("x", 1); }, "Metrics");
   check_refused([&] { metrics.sync(); }, "Metrics");
+  check_refused([&] { metrics.start_sync(); }, "Metrics");
   check_refused([&] { metrics.local(); }, "Metrics");
   check_refused([&] { metrics.save(); }, "Metrics");
   check_refused([&] { metrics.snapshot(); }, "Metrics");
@@ -34,6 +35,13 @@ BOOST_AUTO_TEST_CASE(a_metrics) {
   metrics = Metrics(Group::solo());
   metrics.sum("x", 1);
   BOOST_TEST(metrics.sync()["x"] == 1.0);
+}
+
+BOOST_AUTO_TEST_CASE(a_pending_report) {
+  PendingReport pending = Metrics(Group::solo()).start_sync();
+  moved_from(pending);
+  check_refused([&] { return pending.done(); }, "PendingReport");
+  check_refused([&] { pending.result(); }, "PendingReport");
 }
 
 BOOST_AUTO_TEST_CASE(an_evaluation_and_a_batch) {

@@ -65,6 +65,8 @@ BOOST_AUTO_TEST_CASE(a_vocabulary_of_classes_stays_sparse) {
 }
 
 BOOST_AUTO_TEST_CASE(messages_name_the_value_and_the_fix) {
+  check_throws([&] { metrics.top_k("t", {0.5, 0.25}, 0, 1, {.average = Average::macro}); },
+               ErrorCode::invalid_argument, {"takes no average"});
   check_throws([&] { metrics.quantile("p", 1, 95); }, ErrorCode::invalid_argument,
                {"\"p\"", "q 95", "from 0 to 1"});
   check_throws([&] { metrics.classify("c", Eigen::MatrixXf::Zero(2, 5), {0, 1}, 5); },

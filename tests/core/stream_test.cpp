@@ -157,6 +157,34 @@ BOOST_AUTO_TEST_CASE(a_snapshot_that_one_rank_loads_fixes_the_fields_of_all) {
                ErrorCode::incomplete_field, {0}, {"in the snapshot"});
 }
 
+BOOST_AUTO_TEST_CASE(rows_stay_with_their_ranks_until_the_root_has_them) {
+  // The ids, the values and an envelope come before the rows, and a receipt after them.
+  constexpr std::int64_t rows_exchange = 3;
+  const auto program = [](const Group& group) {
+    Evaluation evaluation(group, {.root = 1, .sink = [](const Chunk& /*chunk*/) {}});
+    evaluation.batch({group.rank()}).collect("text", {std::string(1000, 'x')});
+    try {
+      evaluation.flush();
+    } catch (const TransportError& error) {
+      BOOST_TEST(error.code() ==
+                 (group.rank() == 1 ? ErrorCode::corrupt_message : ErrorCode::rank_absent));
+    }
+    return evaluation.local().ids.size();
+  };
+  const auto damage_seen_by = [](const Ranks& ranks) {
+    const auto flip = [](std::vector<std::byte>& frame) { frame.at(500) ^= std::byte{1}; };
+    return sim::Options{.faults = {{sim::Fault::Kind::damage, 0, rows_exchange, ranks, flip}}};
+  };
+  CHECK_SAME(sim::run_threads(3, program, damage_seen_by({1})).results(), Ids{1, 1, 1});
+
+  // The other ranks never get those bytes.
+  auto run = sim::run_threads(3, program, damage_seen_by({0, 2}));
+  BOOST_TEST_REQUIRE(run.trace.exchanges.size() == 5U);
+  BOOST_TEST(run.trace.exchanges[rows_exchange].calls.at(0).state ==
+             "flush at step 0 (rows to rank 1)");
+  CHECK_SAME(std::move(run).results(), Ids{0, 0, 0});
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace rankwise::test

@@ -82,7 +82,7 @@ Evaluation resumed_alone(const Snapshot& snapshot, EvaluationOptions options = {
   return evaluation;
 }
 
-// Ranks 0 to 2 flush after each batch into `written`. A flush to a root makes three exchanges.
+// Ranks 0 to 2 flush after each batch into `written`. A flush to a root makes four exchanges.
 std::vector<Evaluation> streaming_until(const sim::Fault& fault, Ids& written, bool by_plan,
                                         bool with_metric = true) {
   return until_failure(3, fault, [&](const Group& group) {
@@ -210,7 +210,7 @@ BOOST_AUTO_TEST_CASE(an_evaluation_says_which_samples_are_lost_and_can_do_them_a
 BOOST_AUTO_TEST_CASE(flushed_samples_whose_metrics_are_lost_remain_to_be_done) {
   for (const bool by_plan : {false, true}) {
     Ids written;
-    std::vector<Evaluation> all = streaming_until(death(1, 3), written, by_plan);
+    std::vector<Evaluation> all = streaming_until(death(1, 4), written, by_plan);
     Evaluation again = resumed_alone(saved_by(all, {0, 2}), {.sink = drop_chunk});
     CHECK_SAME(written, Ids{0, 1, 2, 3, 4, 5, 6, 8, 9, 11});
     CHECK_SAME(again.remaining().to_vector(), Ids{1, 4, 7, 10, 12, 13});
@@ -221,19 +221,19 @@ BOOST_AUTO_TEST_CASE(flushed_samples_whose_metrics_are_lost_remain_to_be_done) {
 
 BOOST_AUTO_TEST_CASE(flushed_samples_stay_done_if_no_metric_is_lost) {
   Ids written;
-  std::vector<Evaluation> all = streaming_until(death(1, 3), written, false, /*with_metric=*/false);
+  std::vector<Evaluation> all = streaming_until(death(1, 4), written, false, /*with_metric=*/false);
   CHECK_SAME(resumed_alone(saved_by(all, {0, 2}), {.sink = drop_chunk}).remaining().to_vector(),
              Ids{7, 10, 12, 13});
-  all = streaming_until({sim::Fault::Kind::stall, 1, 3}, written, false);
+  all = streaming_until({sim::Fault::Kind::stall, 1, 4}, written, false);
   CHECK_SAME(resumed_alone(saved_by(all, {0, 1, 2}), {.sink = drop_chunk}).remaining().to_vector(),
              Ids{12, 13});
 }
 
 BOOST_AUTO_TEST_CASE(a_half_done_flush_and_a_lost_sink_are_refused) {
   Ids written;
-  std::vector<Evaluation> all = streaming_until(death(1, 2, {0}), written, false);
+  std::vector<Evaluation> all = streaming_until(death(1, 3, {0}), written, false);
   check_refused(all, {0, 2}, {"flushes", "earlier snapshot"});
-  all = streaming_until(death(2, 3), written, false);
+  all = streaming_until(death(2, 4), written, false);
   check_refused(all, {0, 1}, {"root, rank 2", "earlier snapshot"});
 }
 

@@ -1,5 +1,5 @@
-// The code in the README and the guide, run as each of three processes. test_docs.py checks that
-// the pages show these very lines.
+// The code in the README and the topic pages, run as each of three processes. test_docs.py checks
+// that the pages show these very lines.
 #include <iostream>
 #include <sstream>
 #include <string>

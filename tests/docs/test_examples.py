@@ -10,7 +10,7 @@ EXAMPLES = ROOT / "examples"
 SOURCES = sorted(EXAMPLES.rglob("*.[ch]pp"))
 # The table under "Linking", and the conformance kit.
 PUBLIC_HEADERS = {
-    *re.findall(r"^\| `<(rankwise/\S+)>`", (ROOT / "docs/training.md").read_text(), re.MULTILINE),
+    *re.findall(r"^\| `<(rankwise/\S+)>`", (ROOT / "docs/install.md").read_text(), re.MULTILINE),
     "rankwise/conformance.hpp",
 }
 

@@ -1,5 +1,7 @@
-// The code in training.md, on simulated ranks. test_docs.py checks that the page shows these lines.
+// The training loops of training.md and metrics.md, on simulated ranks. test_docs.py checks that
+// the pages show these lines.
 #include <deque>
+#include <optional>
 
 #include <ATen/TensorOperators.h>
 #include <ATen/ops/ones.h>
@@ -12,6 +14,26 @@ using rankwise::test::Doubles;
 using rankwise::test::Ids;
 
 BOOST_AUTO_TEST_SUITE(docs_training)
+
+BOOST_AUTO_TEST_CASE(logging_in_the_background) {
+  rankwise::simulate(2, [](const rankwise::Group& group) {
+    const std::int64_t steps = 3;
+    rankwise::Metrics metrics(group);
+    const auto train_step = [&](std::int64_t step) { return step + group.rank(); };
+    Doubles logged;
+    const auto log = [&](const rankwise::Report& report) { logged.push_back(report["loss"]); };
+
+    std::optional<rankwise::PendingReport> pending;
+    for (std::int64_t step = 0; step < steps; ++step) {
+      metrics.mean("loss", train_step(step));
+      if (pending) log(pending->result());  // of the step before
+      pending = metrics.start_sync({.step = step});
+    }
+    if (pending) log(pending->result());
+
+    CHECK_SAME(logged, Doubles{0.5, 1.5, 2.5});
+  });
+}
 
 BOOST_AUTO_TEST_CASE(step_checks) {
   rankwise::simulate(2, [](const rankwise::Group& group) {

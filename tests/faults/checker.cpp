@@ -217,7 +217,7 @@ class Checker {
       if (entry.error && schedule_.troubles.empty())
         report(rank, entry, "fails without a trouble", entry.text);
       if (entry.closed && !closed) check_closing(rank, entry);
-      if (entry.end != End::result) check_records(rank, entry);
+      if (entry.end != End::result && !entry.overtaken) check_records(rank, entry);
       closed = entry.closed;
     }
   }

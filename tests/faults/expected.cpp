@@ -9,14 +9,19 @@
 namespace rankwise::test {
 namespace {
 
-// Values are small, so every sum and product here is exact in a double.
+// Sums and products are taken in integers, so that no difference is one of rounded numbers.
+__extension__ using Wide = __int128;
 
 constexpr double undefined = std::numeric_limits<double>::quiet_NaN();
 
-double sum_over(const Values& values, const auto& term) {
-  std::int64_t sum = 0;
+Wide exact_sum_over(const Values& values, const auto& term) {
+  Wide sum = 0;
   for (const std::int64_t value : values) sum += term(value);
-  return static_cast<double>(sum);
+  return sum;
+}
+
+double sum_over(const Values& values, const auto& term) {
+  return static_cast<double>(exact_sum_over(values, term));
 }
 
 double sum_of(const Values& values) { return sum_over(values, std::identity()); }
@@ -26,8 +31,10 @@ double mean_of(const Values& values) { return quotient(sum_of(values), count_of(
 
 double variance_of(const Values& values) {
   const double count = count_of(values);
-  const double squares = sum_over(values, [](std::int64_t value) { return value * value; });
-  return quotient((count * squares) - (sum_of(values) * sum_of(values)), count * (count - 1));
+  const Wide sum = exact_sum_over(values, std::identity());
+  const Wide squares = exact_sum_over(values, [](Wide value) { return value * value; });
+  const Wide spread = (std::ssize(values) * squares) - (sum * sum);
+  return quotient(static_cast<double>(spread), count * (count - 1));
 }
 
 Values those_where(Values values, const auto& property, std::int64_t wanted) {

@@ -64,6 +64,9 @@ struct Entry {
   Values sunk{};
   Values refused{};
   bool closed = false;
+  /// A started sync that was read only after the next call of its Metrics. If it failed, its window
+  /// shows in that call, and not in local().
+  bool overtaken = false;
 };
 
 using Log = std::vector<Entry>;

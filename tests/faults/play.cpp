@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "rankwise/base/wire.hpp"
+#include "rankwise/metrics/started_sync.hpp"
 #include "rankwise/protocol/channel.hpp"
 
 #include "faults/history.hpp"
@@ -67,30 +68,22 @@ class Trainer {
   ~Trainer() = default;
 
   Task<Log> run() {
-    Log log;
-    log.reserve(program_.steps.size());
+    log_.reserve(program_.steps.size());
     for (const Step& step : program_.steps) {
-      Entry& entry = log.emplace_back(Entry{.step = step, .began = now()});
+      Entry& entry = log_.emplace_back(Entry{.step = step});
       // A flush that offers its sink a chunk again could otherwise end after checks alone.
       late_by_ = refused_.empty() ? step.late_by : std::nullopt;
       device_.late_by = device_.waits + late_by_.value_or(0);
-      try {
-        entry.held = record(step);
-        co_await call(entry);
-      } catch (const AgreedError& error) {
-        note(entry, Entry::End::agreed_error, error);
-      } catch (const TransportError& error) {
-        note(entry, Entry::End::transport_error, error);
-      } catch (const InputError& error) {
-        note(entry, Entry::End::local_error, error);
-      } catch (const SinkError&) {
-        entry.end = Entry::End::sink_threw;
-      }
-      conclude(entry);
+      co_await attempt(entry, record_and_call(entry));
+      const bool is_started = !unread_.empty() && unread_.back().entry == &entry;
+      if (is_started && &step != &program_.steps.back() && !restart_may_be_due()) continue;
+
+      co_await read_started_syncs();
+      if (!is_started) conclude(entry, now(), group_.closed());
       // More refusals would show nothing new, and exceptions are slow.
       if (entry.error && entry.error->code() == ErrorCode::group_closed) break;
     }
-    co_return log;
+    co_return std::move(log_);
   }
 
   int restarts() const { return restarts_; }
@@ -121,7 +114,57 @@ class Trainer {
     Time made;
   };
 
+  struct Unread {
+    Entry* entry;
+    PendingReport pending;
+  };
+
   Time now() const { return detail::channel_of(group_)->exchanges(); }
+
+  Task<> attempt(Entry& entry, Task<> work) {
+    try {
+      co_await work;
+    } catch (const AgreedError& error) {
+      note(entry, Entry::End::agreed_error, error);
+    } catch (const TransportError& error) {
+      note(entry, Entry::End::transport_error, error);
+    } catch (const InputError& error) {
+      note(entry, Entry::End::local_error, error);
+    } catch (const SinkError&) {
+      entry.end = Entry::End::sink_threw;
+    }
+  }
+
+  Task<> record_and_call(Entry& entry) {
+    entry.held = record(entry.step);
+    entry.sunk = sunk_;
+    entry.refused = refused_;
+    if (is_of_metrics(entry.step.operation)) {
+      for (const Unread& unread : unread_) unread.entry->overtaken = true;
+    }
+    co_await call(entry);
+  }
+
+  // All ranks restart after the same call, so none may have gone on past it.
+  bool restart_may_be_due() const {
+    const std::size_t last = successes_ + unread_.size() - 1;
+    return last < schedule_.restarts.size() && schedule_.restarts[last];
+  }
+
+  static Task<> read(const Unread& unread) {
+    const Report report = co_await unread.pending.async_result();
+    unread.entry->facts = facts_of(report);
+  }
+
+  Task<> read_started_syncs() {
+    for (const Unread& unread : unread_) co_await attempt(*unread.entry, read(unread));
+    for (const auto& [entry, pending] : std::exchange(unread_, {})) {
+      // Only the last call can have left the group as it is now.
+      const bool closed =
+          entry == &log_.back() ? group_.closed() : entry->end == Entry::End::transport_error;
+      conclude(*entry, detail::sync_of(pending).ended_at(), closed);
+    }
+  }
 
   Values fresh_values(int count) {
     Values values;
@@ -156,14 +199,13 @@ class Trainer {
   }
 
   Holding record(const Step& step) {
-    // Higher ranks have less, and often nothing. A broadcast has one value, however long it is.
-    const bool single = step.operation == Operation::broadcast;
+    // Higher ranks have less, and often nothing. The amount of a broadcast is bytes, and so is
+    // that of a failure in its place: as many values would take later ids past the dataset's size.
+    const bool single = step.operation == Operation::broadcast || step.operation == Operation::fail;
     Values values = fresh_values(single ? 1 : step.amount - group_.rank());
     if (is_of_metrics(step.operation)) {
       for (const std::int64_t value : values) metrics_.sum(metric_of(value), value);
       if (!values.empty()) metrics_.total("total", array(values));
-      window_.values.insert(window_.values.end(), values.begin(), values.end());
-      return window_;
     }
     if (!is_of_evaluation(step.operation)) return {std::move(values), std::nullopt};
 
@@ -210,17 +252,17 @@ class Trainer {
   }
 
   Task<> call_metrics(Entry& entry) {
-    if (entry.step.operation == Operation::sync) {
+    if (entry.step.is_started) {
+      unread_.push_back({&entry, metrics_.start_sync({.step = entry.step.number})});
+    } else if (entry.step.operation == Operation::sync) {
       const SyncOptions options{.step = entry.step.number};
       const Report report = co_await metrics_.async_sync(options);
       entry.facts = facts_of(report);
-      window_ = {{}, now()};
-      if (schedule_.setup.snapshots_after_sync) saved_metrics_ = {metrics_.snapshot(), now()};
     } else {
       const CallOptions options{.step = entry.step.number};
       const Snapshot snapshot = co_await metrics_.async_save(options);
       entry.text = digest(snapshot);
-      saved_metrics_ = {snapshot, now()};
+      just_saved_ = snapshot;
     }
   }
 
@@ -303,13 +345,31 @@ class Trainer {
     entry.error = error;
   }
 
-  void conclude(Entry& entry) {
+  // What a call held is known only once the calls before it have ended, and so is its checkpoint.
+  void keep_books_of_metrics(Entry& entry) {
+    window_.values.insert(window_.values.end(), entry.held.values.begin(), entry.held.values.end());
+    entry.held = window_;
+    if (entry.end != Entry::End::result) return;
+    if (entry.step.operation == Operation::save_metrics) {
+      saved_metrics_ = {std::move(just_saved_), entry.ended};
+      return;
+    }
+    window_ = {{}, entry.ended};
+    if (schedule_.setup.snapshots_after_sync) saved_metrics_ = {metrics_.snapshot(), entry.ended};
+  }
+
+  // For each call, in order.
+  void conclude(Entry& entry, Time ended, bool closed) {
     const Operation operation = entry.step.operation;
     device_.catch_up();
-    entry.ended = now();
-    entry.closed = group_.closed();
-    entry.sunk = sunk_;
-    entry.refused = refused_;
+    entry.began = std::exchange(last_ended_, ended);
+    entry.ended = ended;
+    entry.closed = closed;
+    if (&entry == &log_.back()) {
+      entry.sunk = sunk_;
+      entry.refused = refused_;
+    }
+    if (is_of_metrics(operation)) keep_books_of_metrics(entry);
     if (entry.end != Entry::End::result) {
       if (is_of_metrics(operation)) entry.facts = facts_of(metrics_.local());
       if (is_of_evaluation(operation)) entry.facts = facts_of(evaluation_.local());
@@ -375,6 +435,10 @@ class Trainer {
   Evaluation evaluation_;
   std::optional<Checkpoint> saved_metrics_;
   std::optional<Checkpoint> saved_pass_;
+  Snapshot just_saved_;
+  Log log_;
+  std::vector<Unread> unread_;
+  Time last_ended_ = 0;
 
   // The program's own books, which owe nothing to what rankwise returns.
   Holding window_;

@@ -89,6 +89,14 @@ void draw_late_devices(std::vector<Program>& programs, Random& random) {
   }
 }
 
+// Each rank draws its own, since a started sync must pair with one that waits.
+void draw_started_syncs(std::vector<Program>& programs, Random& random) {
+  for (Program& program : programs) {
+    for (Step& step : program.steps)
+      step.is_started = step.operation == Operation::sync && !random.one_in(4);
+  }
+}
+
 // Any rank can be one, since a rank that the simulator takes for dead still has its records.
 std::vector<int> draw_survivors(Random& random, int world_size) {
   std::vector<int> ranks;
@@ -205,6 +213,7 @@ Schedule::Schedule(std::uint64_t seed) {
     if (is_of_metrics(step.operation)) rescue = Operation::save_metrics;
     if (is_of_evaluation(step.operation)) rescue = Operation::save_evaluation;
   }
+  if (random.one_in(2)) draw_started_syncs(programs, random);
 }
 
 bool Schedule::root_survives() const {

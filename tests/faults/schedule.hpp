@@ -47,6 +47,8 @@ struct Step {
   std::optional<std::int64_t> number;
   /// If its arrays come from a device: how many waits that lets pass before it delivers.
   std::optional<int> late_by{};
+  /// A sync that is only started. It is read after the rank's next call that waits.
+  bool is_started = false;
 };
 
 /// What the evaluation records on each row, beside a sum.

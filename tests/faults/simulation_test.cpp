@@ -2,6 +2,7 @@
 #include <map>
 #include <set>
 
+#include "faults/expected.hpp"
 #include "faults/history.hpp"
 #include "support/checks.hpp"
 
@@ -32,10 +33,14 @@ void count_successes(const Schedule& schedule, const History& history,
     const std::string call = "survivors' " + std::string(to_string(entry.step.operation));
     if (!entry.error) ++counts[call];
   }
+  bool window_came_back = false;
   for (const Entry& entry : history.logs.front()) {
+    const bool follows_failure = std::exchange(window_came_back, entry.overtaken && entry.error);
     if (entry.end != Entry::End::result) continue;
+    if (follows_failure) ++counts["any call behind a started sync that failed"];
     ++counts[std::string(to_string(entry.step.operation))];
     if (entry.step.late_by > 0) ++counts["any call with a late device"];
+    if (entry.step.is_started) ++counts["start_sync"];
     if (entry.step.operation != Operation::finish || !entry.held.base) continue;
     ++counts[schedule.setup.has_sink ? "finish of a loaded stream" : "finish of a loaded pass"];
   }
@@ -88,13 +93,37 @@ BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
   for (const auto& [call, times] : successes)
     std::cout << "  successes of " << call << " on rank 0: " << times << '\n';
   if (count < 1000) return;
-  BOOST_TEST(std::ssize(successes) == operation_kinds + 5);
+  BOOST_TEST(std::ssize(successes) == operation_kinds + 7);
   BOOST_TEST(std::ssize(troubles) == trouble_kinds);
   for (const ErrorCode code :
        {ErrorCode::call_mismatch, ErrorCode::rank_failed, ErrorCode::rank_absent,
         ErrorCode::corrupt_message, ErrorCode::version_mismatch, ErrorCode::group_closed}) {
     BOOST_TEST(codes[code] > 0, "no schedule led to " << to_string(code));
   }
+}
+
+BOOST_AUTO_TEST_CASE(the_expected_spread_of_large_values_is_exact) {
+  for (const std::int64_t first : {0LL, 27'000'001LL, 1LL << 52}) {
+    Values rows;
+    for (std::int64_t row = 0; row < 38; ++row) rows.push_back(first + (3 * row));
+    // For n values that are d apart, the variance is d * d * n * (n + 1) / 12.
+    BOOST_TEST(expected_of_rows(Verb::var, rows).at("x").front() == 1111.5);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_failure_in_place_of_a_huge_broadcast_leaves_later_ids_in_range) {
+  Schedule schedule(0);
+  schedule.setup = {.verb = Verb::var, .size = 1'000'000, .root = std::nullopt};
+  const Step finish{Operation::finish, 38, std::nullopt};
+  schedule.programs = {{{{Operation::fail, 9'000'000, std::nullopt}, finish}},
+                       {{{Operation::broadcast, 1, std::nullopt}, finish}}};
+  schedule.restarts.assign(2, std::nullopt);
+  schedule.faults.clear();
+  schedule.troubles = {Trouble::report_failure};
+  schedule.survivors = std::vector{0};
+  const History history = play(schedule);
+  BOOST_TEST(broken_promises(schedule, history).empty());
+  BOOST_TEST((history.logs.front().back().end == Entry::End::result));
 }
 
 BOOST_AUTO_TEST_CASE(a_seed_replays_exactly) {

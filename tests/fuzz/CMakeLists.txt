@@ -1,4 +1,4 @@
-foreach(target cases evaluation frames metrics python_fields rows snapshots text)
+foreach(target cases evaluation frames metrics python_fields rows snapshots states text)
   if(RANKWISE_FUZZ)
     add_executable(fuzz_${target} ${target}.cpp)
     target_compile_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)

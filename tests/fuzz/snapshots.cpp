@@ -12,6 +12,15 @@ void record(Recorder& recorder) {
   recorder.median("c", {3, 1});
   recorder.auroc("d", {0.5, 0.25}, {1, 0});
   recorder.classify("e", {1, 2}, {1, 0}, 3);
+  recorder.histogram("h", {0.5, 7.0}, {0, 1, 2});
+  constexpr std::array pairs{1, 2, 3, 4};
+  recorder.max("s", View(pairs.data(), DType::int32, {2, 2}), {.by = Keys{5, 6}, .shape = {2}});
+  const std::array square{0.5, 2.0, -1.0, 3.0};
+  recorder.covariance("m", View(square.data(), DType::float64, {2, 2}));
+  recorder.covariance("n", View(square.data(), DType::float64, {2, 2, 1}));
+  recorder.correlation("o", {1.0, 2.5}, {3, 1});
+  recorder.sem("p", {1.0, 2.5});
+  recorder.top_k("q", View(square.data(), DType::float64, {2, 2}), {1, 0}, 1);
 }
 
 detail::Bytes spliced(detail::Bytes snapshot, FuzzedDataProvider& input) {
@@ -47,6 +56,8 @@ void fuzz(FuzzedDataProvider& input) {
   if (input.ConsumeBool()) {
     Metrics metrics(group);
     record(metrics);
+    metrics.last("r", {0.5, 2.0}, 7);
+    metrics.throughput("t", 12, 0.25, 7);
     load_into(metrics, group, input, [&] { metrics.sync(); });
     return;
   }
@@ -55,6 +66,9 @@ void fuzz(FuzzedDataProvider& input) {
   Evaluation evaluation(group, options);
   Batch rows = evaluation.batch({2, 5}, {.part = View{0, 3}});
   record(rows);
+  rows.pass_at_k("pass", {1, 0}, 1, {.by = Keys{"x", "y"}});
+  rows.best_of_k("best", {0.5, 2.0}, 1);
+  rows.mean("interval", {0.5, 2.0}, {.weight = View{1, 3}, .interval = 0.9, .resamples = 100});
   if (input.ConsumeBool()) rows.collect("text", {"a", "bc"});
   if (input.ConsumeBool()) rows.collect("records", Rows::records({{"a", Rows{1, 2}}}));
   load_into(evaluation, group, input, [&] {

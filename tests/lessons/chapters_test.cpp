@@ -74,6 +74,8 @@ BOOST_AUTO_TEST_CASE(unequal_shapes_are_undefined_and_padding_costs_bytes) {
   BOOST_TEST(std::cmp_equal(lesson.costs.at(2).bytes, 3 * (6 * longest + 2) * 8));
   BOOST_TEST(std::cmp_greater(lesson.costs.at(3).bytes, tokens * 8));
   BOOST_TEST(lesson.costs.at(3).bytes < lesson.costs.at(2).bytes);
+  // Nothing is padded: each rank adds an envelope of 512 bytes, a header of 184 and its lengths.
+  BOOST_TEST(std::cmp_less(lesson.costs.at(3).bytes, (tokens * 8) + (3 * (512 + 184 + 24))));
   check_answer(shapes_lesson({.padding = Padding::longest}).comparison.usual.answer, Verdict::right,
                std::to_string(tokens), "2 collectives");
 }

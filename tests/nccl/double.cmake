@@ -15,3 +15,9 @@ rankwise_test_program(nccl_double_tests
   LIBRARIES nccl_suites rankwise_nccl_objects
   SUITES nccl_double_checks nccl nccl_faults nccl_on_double conformance_nccl)
 rankwise_conformance_column(conformance_nccl)
+
+if(TARGET c_tests)
+  target_sources(nccl_double_tests PRIVATE c/device_test.cpp)
+  target_link_libraries(nccl_double_tests PRIVATE rankwise_c_objects)
+  rankwise_suite(nccl_double_tests c_on_double)
+endif()

@@ -1,4 +1,5 @@
 // A trainer's file with a kernel, which nvcc must be able to compile. It is never run.
+#include <rankwise.h>
 #include <rankwise/core.hpp>
 #include <rankwise/nccl.hpp>
 #include <rankwise/rankwise.hpp>
@@ -39,4 +40,9 @@ std::vector<double> simulated() {
     metrics.classify("class", group.rank(), group.gather(1).rows[0].item<int>(), 3);
     return metrics.sync().confusion("class").f1()(0);
   });
+}
+
+rankwise_status record_through_c(rankwise_recorder* recorder, float* scores, cudaStream_t stream) {
+  const auto values = rankwise_on_device(rankwise_vector(scores, RANKWISE_FLOAT32, 4), stream);
+  return rankwise_mean(recorder, "score", values, RANKWISE_OPTIONS(verb, .skip_nan = 1));
 }

@@ -28,16 +28,17 @@ def nccl_in(prefix, version, library="libnccl.so"):
     return write(prefix, {"include/nccl.h": header} | empty)
 
 
-def look_for(component, folder, *prefixes):
-    """The problem, which may be empty, and the NCCL library."""
+def look_for(component, folder, *prefixes, library="NCCL", options=()):
+    """The problem, which may be empty, and the path of that library."""
     (folder / "CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.25)\nproject(looking NONE)\n"
         f"include({ROOT}/cmake/Dependencies.cmake)\n"
         f"_rankwise_find_dependencies({component} problem)\n"
-        'file(WRITE found "${problem}\\n${RANKWISE_NCCL_LIBRARY}")\n'
+        f'file(WRITE found "${{problem}}\\n${{RANKWISE_{library}_LIBRARY}}")\n'
     )
     path = f"-DCMAKE_PREFIX_PATH={';'.join(map(str, prefixes))}"
-    subprocess.run(["cmake", "-GNinja", "-S", folder, "-B", folder / "build", path], check=True)
+    command = ["cmake", "-GNinja", "-S", folder, "-B", folder / "build", path, *options]
+    subprocess.run(command, check=True)
     return (folder / "found").read_text().split("\n")
 
 
@@ -59,3 +60,21 @@ def test_the_library_of_a_wheel_goes_with_its_header(tmp_path):
     wheel = nccl_in(tmp_path / "wheel", "2.28.9", "libnccl.so.2")
     found = look_for("nccl", tmp_path, wheel, nccl_in(tmp_path / "system", "2.18.1"))
     assert found == ["", f"{wheel}/lib/libnccl.so.2"]
+
+
+@pytest.mark.parametrize(
+    ("processor", "headers", "libraries"),
+    [
+        ("x86_64", "targets/x86_64-linux/include", "targets/x86_64-linux/lib"),
+        ("aarch64", "targets/sbsa-linux/include", "targets/sbsa-linux/lib"),
+        ("aarch64", "targets/aarch64-linux/include", "targets/aarch64-linux/lib"),
+        ("aarch64", "include", "lib/aarch64-linux-gnu"),
+    ],
+)
+def test_cuda_is_found_in_the_folders_of_the_processor(processor, headers, libraries, tmp_path):
+    files = [f"{headers}/cuda_runtime_api.h", f"{libraries}/libcudart.so"]
+    cuda = write(tmp_path / "cuda", dict.fromkeys(files, ""))
+    nccl = nccl_in(tmp_path / "nccl", "2.28.9")
+    options = ["-DCMAKE_SYSTEM_NAME=Linux", f"-DCMAKE_SYSTEM_PROCESSOR={processor}"]
+    found = look_for("nccl", tmp_path, cuda, nccl, library="CUDART", options=options)
+    assert found == ["", str(cuda / files[1])]

@@ -39,7 +39,7 @@ class MemoryServer {
     state_->changed.notify_all();
   }
 
-  /// Those that have arrived, answered or not.
+  /// Those that have arrived, answered or not. One for several keys counts once for each.
   int requests() const {
     const std::scoped_lock lock(state_->mutex);
     return state_->requests;
@@ -90,25 +90,26 @@ class MemoryServer {
       state_->values[key] = value;
       state_->changed.notify_all();
     }
-    // rankwise only reads with it.
     std::string compare_set(const std::string& key, const std::string& expected,
-                            const std::string& /*desired*/) override {
+                            const std::string& desired) override {
       const auto lock = answer();
-      const auto found = state_->values.find(key);
-      return found != state_->values.end() ? found->second : expected;
+      if (!expected.empty() && !state_->values.contains(key)) return expected;
+      std::string& value = state_->values[key];
+      if (value == expected) value = desired;
+      return value;
     }
     void remove(const std::string& key) override {
       const auto lock = answer();
       state_->values.erase(key);
     }
     bool has_all(const std::vector<std::string>& keys) override {
-      const auto lock = answer();
+      const auto lock = answer(keys.size());
       return std::ranges::all_of(keys,
                                  [&](const auto& key) { return state_->values.contains(key); });
     }
     // Where a real store would block, this one fails.
     std::vector<std::string> get(const std::vector<std::string>& keys) override {
-      const auto lock = answer();
+      const auto lock = answer(keys.size());
       std::vector<std::string> values;
       values.reserve(keys.size());
       for (const std::string& key : keys) values.push_back(state_->values.at(key));
@@ -116,9 +117,9 @@ class MemoryServer {
     }
 
    private:
-    std::unique_lock<std::mutex> answer() {
+    std::unique_lock<std::mutex> answer(std::size_t keys = 1) {
       std::unique_lock lock(state_->mutex);
-      ++state_->requests;
+      state_->requests += static_cast<int>(keys);
       state_->changed.wait(lock, [&] { return state_->health != Health::stopped; });
       if (state_->health == Health::dead) throw std::runtime_error("Broken pipe\nframe #0");
       return lock;

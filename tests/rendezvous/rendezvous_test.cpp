@@ -1,18 +1,24 @@
-// The rendezvous, the roll call and the wait for an all-gather, with threads as ranks.
+// The rendezvous, the roll call and the private group's transport, with threads as ranks.
 #include "rankwise/backends/rendezvous.hpp"
 
 #include <array>
 #include <atomic>
+#include <bit>
 #include <condition_variable>
 #include <functional>
 #include <map>
 #include <mutex>
+#include <numeric>
 #include <optional>
+#include <random>
 #include <thread>
 
 #include "rankwise/backends/all_gather.hpp"
 #include "rankwise/backends/handshake.hpp"
+#include "rankwise/backends/private_group.hpp"
+#include "rankwise/base/wire.hpp"
 
+#include "rendezvous/memory_links.hpp"
 #include "rendezvous/memory_store.hpp"
 #include "support/checks.hpp"
 
@@ -142,7 +148,7 @@ struct Interruptible final : detail::Runtime {
   void check_signals() const override {
     if (pressed) throw CtrlC();
   }
-  bool pressed = false;
+  std::atomic<bool> pressed = false;
 };
 
 struct Server : MemoryServer {
@@ -165,6 +171,69 @@ struct Server : MemoryServer {
 RollCall& of_rank(std::vector<RollCall>& roll_calls, int rank) {
   return roll_calls.at(static_cast<std::size_t>(rank));
 }
+
+Ranks ranks_of(int size, const Ranks& without = {}) {
+  Ranks ranks(static_cast<std::size_t>(size));
+  std::iota(ranks.begin(), ranks.end(), 0);
+  for (const int rank : without) std::erase(ranks, rank);
+  return ranks;
+}
+
+// All ranks of a private group.
+struct Party {
+  using Sizes = std::vector<std::size_t>;
+
+  explicit Party(int ranks, const detail::Runtime& runtime = detail::cpp_runtime)
+      : size(ranks), transports(static_cast<std::size_t>(ranks)) {
+    check_none(failures_of(ranks_of(size), [&](int rank) {
+      const auto make = [this, rank](const GlooOrder&) { return network.links_of(rank); };
+      of(rank) = detail::join_private_group(server.client(), {rank, size}, generous, make, runtime);
+    }));
+    for (const int rank : ranks_of(size)) network.take_bytes_received(rank);
+  }
+
+  std::unique_ptr<Transport>& of(int rank) { return transports.at(static_cast<std::size_t>(rank)); }
+
+  static std::string text_from(std::size_t sender, std::size_t length) {
+    std::string text;
+    while (text.size() < length) text += std::to_string((1000 * sender) + text.size()) + " ";
+    return text.substr(0, length);
+  }
+
+  // What the rank receives, joined.
+  std::string gather(int rank, const Sizes& sizes, std::optional<int> root,
+                     std::chrono::milliseconds timeout = generous) {
+    const auto index = static_cast<std::size_t>(rank);
+    const std::string mine = text_from(index, sizes[index]);
+    std::string joined;
+    for (const auto piece :
+         of(rank)->gather_unequal(std::as_bytes(std::span(mine)), sizes, root, timeout))
+      joined += std::string(detail::text_of(piece)) + "|";
+    return joined;
+  }
+
+  // Checks what arrives. Returns how many bytes each rank's links brought it.
+  Sizes check_gather(const Sizes& sizes, std::optional<int> root) {
+    std::vector<std::string> seen(sizes.size());
+    check_none(failures_of(ranks_of(size), [&](int rank) {
+      seen[static_cast<std::size_t>(rank)] = gather(rank, sizes, root);
+    }));
+    std::string expected;
+    for (std::size_t rank = 0; rank < sizes.size(); ++rank)
+      expected += text_from(rank, sizes[rank]) + "|";
+    Sizes received;
+    for (const int rank : ranks_of(size)) {
+      if (root.value_or(rank) == rank) BOOST_TEST(seen[received.size()] == expected);
+      received.push_back(network.take_bytes_received(rank));
+    }
+    return received;
+  }
+
+  int size;
+  MemoryServer server;
+  MemoryNetwork network;
+  std::vector<std::unique_ptr<Transport>> transports;
+};
 
 }  // namespace
 
@@ -279,6 +348,19 @@ BOOST_AUTO_TEST_CASE(a_rank_that_cannot_connect_ends_the_wait_of_the_others_and_
   });
   check_all(failures, ErrorCode::transport_failed, {},
             {"could not connect", "GLOO_SOCKET_IFNAME", "Connection refused"});
+}
+
+BOOST_AUTO_TEST_CASE(ranks_connect_lazily_only_if_all_can) {
+  for (const int without : {0, 2, 3}) {
+    std::atomic<int> lazy = 0;
+    check_none(failures_of({0, 1, 2}, [&](int rank) {
+      join_group(client(), {rank, 3, {}, rank != without}, generous, [&](const GlooOrder& order) {
+        if (order.endpoint.lazy) ++lazy;
+        return wires.of(rank, 3)(order);
+      });
+    }));
+    BOOST_TEST(lazy == (without == 3 ? 3 : 0));
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_lost_store_is_an_error_and_no_hang) {
@@ -417,6 +499,18 @@ BOOST_AUTO_TEST_CASE(a_rank_that_finished_the_exchange_which_failed_for_another_
   check_all(failures, ErrorCode::rank_absent, {2}, {});
 }
 
+BOOST_AUTO_TEST_CASE(nor_is_that_other_if_the_lost_rank_had_come_to_the_next) {
+  std::vector<RollCall> roll_calls = borrow_all(3);
+  for (const int rank : {0, 2}) run(prompt_work(), of_rank(roll_calls, rank), generous);
+  roll_calls[2].begin_exchange();
+  detail::poll_until(detail::Clock::now() + generous, [&, before = requests()] {
+    roll_calls[2].mark_waiting();
+    return requests() > before;
+  });
+  const auto fail = [&](int rank) { run(broken_work(), of_rank(roll_calls, rank), 1ms); };
+  check_all(failures_of({0, 1}, fail), ErrorCode::rank_absent, {2}, {});
+}
+
 BOOST_AUTO_TEST_CASE(rank_0_removes_the_marks_unless_a_roll_call_needs_them) {
   borrow_all(3);
   BOOST_TEST(keys() == 0);
@@ -437,6 +531,44 @@ BOOST_AUTO_TEST_CASE(nobody_is_blamed_if_all_came_and_all_failed) {
     run(broken_work(), of_rank(roll_calls, rank), generous);
   });
   check_all({failures[1]}, ErrorCode::transport_failed, {}, {"every rank reached the call"});
+}
+
+BOOST_AUTO_TEST_CASE(the_requests_to_name_a_rank_are_linear_in_the_ranks) {
+  for (const int size : {16, 128}) {
+    for (const bool has_a_mark : {true, false}) {
+      const Server server;
+      const Ranks present = ranks_of(size, {5});
+      std::map<int, RollCall> roll_calls;
+      for (const int rank : has_a_mark ? ranks_of(size) : present)
+        roll_calls.emplace(rank, server.borrow(rank, size));
+      const int before = server.requests();
+      const auto start = detail::Clock::now();
+      const auto fail = [&](int rank) { run(broken_work(), roll_calls.at(rank), generous); };
+      check_all(failures_of(present, fail), ErrorCode::rank_absent, {5}, {});
+      // Ranks look until the last has failed, which takes longer on a busy machine. One that read
+      // the marks for itself would ask for 2 * size keys at each look.
+      const auto looks = (detail::Clock::now() - start) / detail::tick;
+      BOOST_TEST(server.requests() - before < looks * 24 * size);
+    }
+  }
+}
+
+BOOST_AUTO_TEST_CASE(one_rank_reads_the_marks_for_all_and_another_takes_over_if_it_is_lost) {
+  const auto store = client();
+  std::vector<detail::Roll> rolls(3, detail::Roll("group", 3));
+  for (const int rank : {0, 1, 2}) rolls[static_cast<std::size_t>(rank)].begin(*store, rank);
+  store->set(detail::Roll::mark_key("group", 2), "old");
+  BOOST_TEST((rolls[0].look(*store) == detail::Marks{"", "", "old"}));
+
+  store->set(detail::Roll::mark_key("group", 2), "new");
+  BOOST_TEST((rolls[1].look(*store) == detail::Marks{"", "", "old"}));
+  BOOST_TEST((rolls[1].look(*store) == detail::Marks{"", "", "new"}));
+  BOOST_TEST((rolls[2].look(*store) == detail::Marks{"", "", "new"}));
+
+  // What was published before a rank began may be of any age.
+  store->set(detail::Roll::mark_key("group", 0), "late");
+  rolls[0].begin(*store, 0);
+  BOOST_TEST((rolls[0].look(*store) == detail::Marks{"late", "", "new"}));
 }
 
 BOOST_AUTO_TEST_CASE(without_a_store_the_rank_is_unknown) {
@@ -475,6 +607,125 @@ BOOST_AUTO_TEST_CASE(a_signal_ends_an_exchange_or_its_roll_call_and_closes_the_b
       BOOST_TEST(work.closed);
     }
   }
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
+BOOST_AUTO_TEST_SUITE(private_group)
+
+BOOST_AUTO_TEST_CASE(each_byte_reaches_each_rank_once_over_few_links) {
+  std::mt19937 random(16);  // NOLINT(cert-msc*,bugprone-random-generator-seed): repeatable.
+  for (const int size : {1, 2, 3, 4, 5, 6, 7, 8, 11, 16, 17, 37}) {
+    BOOST_TEST_INFO_SCOPE(size << " ranks");
+    Party party(size);
+    const auto any_rank = [&] { return random() % static_cast<std::size_t>(size); };
+    for (int trial = 0; trial < 6; ++trial) {
+      // The first is a broadcast.
+      Party::Sizes sizes(static_cast<std::size_t>(size));
+      for (std::size_t& bytes : sizes) bytes = trial == 0 || random() % 3 == 0 ? 0 : random() % 99;
+      sizes[any_rank()] = 100;
+      const std::size_t total = std::reduce(sizes.begin(), sizes.end());
+      const Party::Sizes received = party.check_gather(sizes, std::nullopt);
+      for (std::size_t rank = 0; rank < sizes.size(); ++rank)
+        BOOST_TEST(received[rank] == total - sizes[rank]);
+
+      const std::size_t root = any_rank();
+      BOOST_TEST(party.check_gather(sizes, static_cast<int>(root))[root] == total - sizes[root]);
+    }
+    const auto depth = static_cast<int>(std::bit_width(static_cast<unsigned>(size - 1)));
+    for (const int rank : ranks_of(size))
+      BOOST_TEST(static_cast<int>(party.network.degree(rank)) <= 2 * depth);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(an_all_gather_is_in_rank_order_and_spares_the_store) {
+  Party party(5);
+  const int before = party.server.requests();
+  std::atomic<int> right = 0;
+  check_none(failures_of(ranks_of(5), [&](int rank) {
+    const std::string mine(2, static_cast<char>('a' + rank));
+    for (int step = 0; step < 100; ++step) {
+      const auto all = party.of(rank)->all_gather(std::as_bytes(std::span(mine)), generous);
+      if (detail::text_of(all) == "aabbccddee") ++right;
+    }
+  }));
+  BOOST_TEST(right == 500);
+  // A rank that waits for long leaves a mark, as a few may on a busy machine.
+  BOOST_TEST(party.server.requests() - before < 50);
+}
+
+BOOST_AUTO_TEST_CASE(bytes_for_a_root_pass_only_through_the_ranks_on_their_way) {
+  Party party(8);
+  CHECK_SAME(party.check_gather(Party::Sizes(8, 10), 1),
+             (Party::Sizes{0, 70, 0, 10, 0, 30, 0, 10}));
+  CHECK_SAME(party.check_gather({0, 10, 0, 0, 0, 0, 0, 0}, 1), Party::Sizes(8, 0));
+}
+
+BOOST_AUTO_TEST_CASE(a_dead_rank_is_named_at_once_even_by_those_without_a_link_to_it) {
+  Party party(13);
+  party.of(4).reset();
+  const auto gather = [&](int rank) { party.gather(rank, Party::Sizes(13, 8), std::nullopt, 1h); };
+  check_all(failures_of(ranks_of(13, {4}), gather), ErrorCode::rank_absent, {4}, {});
+}
+
+BOOST_AUTO_TEST_CASE(a_death_in_the_midst_of_a_long_message_shows_at_either_end) {
+  for (const int victim : {0, 1}) {
+    Party party(2);
+    const Party::Sizes sizes{0, 70000};
+    party.check_gather(sizes, 0);
+    party.network.close_in_mid_transfer(victim);
+    const auto failures = failures_of({1 - victim, victim}, [&](int rank) {
+      if (rank == victim) {
+        std::this_thread::sleep_for(detail::tick / 2);  // The survivor is waiting by then.
+        party.server.become(Health::dead);              // Only the link can tell it.
+      }
+      party.gather(rank, sizes, 0);
+    });
+    check_all({failures[0]}, ErrorCode::transport_failed, {}, {"closed by peer"});
+  }
+}
+
+BOOST_AUTO_TEST_CASE(one_that_dies_while_all_wait_for_another_is_named_and_no_sound_rank_is) {
+  struct Mortal final : detail::Runtime {
+    void check_signals() const override {
+      if (std::this_thread::get_id() == victim.load() && ++ticks > 3) throw CtrlC();
+    }
+    std::atomic<std::thread::id> victim;
+    mutable int ticks = 0;
+  };
+  Mortal runtime;
+  Party party(4, runtime);
+  const auto gather = [&](int rank) {
+    party.gather(rank, Party::Sizes(4, 8), std::nullopt, 2400ms);
+  };
+  // Rank 1 waits for rank 3 and sees it die. Rank 2 waits for rank 0 and sees nothing.
+  std::vector<Failure> failures;
+  std::thread survivors([&] { failures = failures_of({1, 2}, gather); });
+  runtime.victim = std::this_thread::get_id();
+  BOOST_CHECK_THROW(gather(3), CtrlC);
+  survivors.join();
+  check_all({failures[0]}, ErrorCode::rank_absent, {0, 3}, {"closed by peer"});
+  check_all({failures[1]}, ErrorCode::rank_absent, {0, 3}, {"Another rank has given up."});
+}
+
+BOOST_AUTO_TEST_CASE(no_rank_runs_ahead_of_a_stalled_one_although_it_only_sends) {
+  Party party(13);
+  const auto gather = [&](int rank) { party.gather(rank, Party::Sizes(13, 8), 0, brief); };
+  check_all(failures_of(ranks_of(13, {2, 7}), gather), ErrorCode::rank_absent, {2, 7}, {});
+}
+
+BOOST_AUTO_TEST_CASE(a_signal_closes_the_links_even_if_one_is_closed_already) {
+  Interruptible runtime;
+  Party party(4, runtime);
+  std::thread meanwhile([&] {
+    party.server.wait_for_value("waiting in 1");
+    party.of(0).reset();
+    runtime.pressed = true;
+  });
+  // It waits for rank 3, while its first link is to rank 0.
+  BOOST_CHECK_THROW(party.gather(2, Party::Sizes(4, 8), std::nullopt, 1h), CtrlC);
+  meanwhile.join();
+  BOOST_TEST(party.network.is_closed(2));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -44,7 +44,8 @@ endfunction()
 function(rankwise_pytest name path)
   cmake_path(ABSOLUTE_PATH path NORMALIZE)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest ${path})
-  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${ARGN}")
+  # No DNS: c10d's queries would leave the machine, and a lost one outlasts a test's deadline.
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "RES_OPTIONS=attempts:0;${ARGN}")
   set_property(GLOBAL APPEND PROPERTY RANKWISE_PYTEST_PATHS ${path})
 endfunction()
 

@@ -98,6 +98,17 @@ BOOST_AUTO_TEST_CASE(a_private_group_never_pairs_with_the_trainers_collectives) 
   BOOST_TEST(gradients[0].equal(at::ones({4}) * 3));
 }
 
+BOOST_AUTO_TEST_CASE(a_started_sync_ends_while_the_trainer_waits_in_a_collective) {
+  Metrics metrics(from_torch(process_group));
+  metrics.sum("x", 1 << rank);
+  const PendingReport pending = metrics.start_sync();
+  // Rank 0 joins the all-reduce only once it has the report, and the others do not ask for theirs.
+  if (rank == 0) BOOST_TEST(pending.result()["x"] == 7.0);
+  std::vector<at::Tensor> gradients{at::ones({4})};
+  backend->allreduce(gradients)->wait();
+  BOOST_TEST(pending.result()["x"] == 7.0);
+}
+
 BOOST_AUTO_TEST_CASE(ranks_that_disagree_get_an_error_where_gloo_would_abort) {
   const auto mismatch = [&] {
     if (rank == 1) launched.gather(at::arange(100'000));

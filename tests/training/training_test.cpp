@@ -86,6 +86,29 @@ BOOST_AUTO_TEST_CASE(ranks_at_different_steps_are_told_so) {
 
 BOOST_AUTO_TEST_SUITE_END()
 
+BOOST_AUTO_TEST_SUITE(normalizing)
+
+BOOST_AUTO_TEST_CASE(steady_calls_take_one_exchange_each_though_the_keys_change) {
+  constexpr std::int64_t steps = 40;
+  auto run = sim::run_threads(3, [](const Group& group) {
+    for (std::int64_t step = 0; step < steps; ++step) {
+      // The keys gain digits, and there are not always as many.
+      const Ids prompts = ids_from(32 * step, (32 * step) + 30 + (step % 3));
+      Doubles rewards;
+      for (const std::int64_t prompt : prompts)
+        rewards.push_back(static_cast<double>(prompt + group.rank() + 1) / 7);
+      BOOST_TEST(moments_by_key(group, rewards, prompts, {.rows_per_key = 3}).count[0] == 3);
+      whiten(group, rewards);
+      count_tokens(group, rewards);
+    }
+  });
+  // Only the first call finds the envelope too small.
+  BOOST_TEST(std::ssize(run.trace.exchanges) == (3 * steps) + 1);
+  std::move(run).results();
+}
+
+BOOST_AUTO_TEST_SUITE_END()
+
 BOOST_AUTO_TEST_SUITE(lockstep)
 
 BOOST_AUTO_TEST_CASE(ranks_that_run_out_take_filler_steps_until_the_last_has) {

@@ -49,7 +49,7 @@ test("every chapter answers its controls", async ({ page }) => {
   await test.step("shapes", async () => {
     const section = new Section(page, "shapes");
     await expect(section.score("Usual recipe")).toContainText(/Undefined.*may hang/);
-    await expect(section.find(".costs")).toContainText(/25,760 bytes.*padded to the size of/);
+    await expect(section.find(".costs")).toContainText(/25,760 bytes.*message has a header/);
     await section.pick("To the maximum");
     // 3 ranks of 6 rows of 1,024 tokens of 8 bytes.
     await expect(section.score("Usual recipe")).toContainText(/right.*147,456 bytes/);

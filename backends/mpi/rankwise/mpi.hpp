@@ -7,7 +7,8 @@
 
 namespace rankwise {
 
-/// Collective. The ranks of `communicator`, over a duplicate of it that is rankwise's alone.
+/// Collective. Makes a group of the ranks of `communicator`, which rankwise duplicates for its own
+/// use.
 ///
 /// MPI cannot cancel a collective. After a missed deadline, end the job with MPI_Abort rather than
 /// MPI_Finalize, which would wait for the absent rank.

@@ -10,7 +10,6 @@ namespace rankwise::detail {
 namespace {
 
 constexpr std::array<char, 8> snapshot_magic{'R', 'K', 'W', 'S', 'S', 'A', 'V', 'E'};
-constexpr std::uint32_t newest_format = 2;
 
 // Every format keeps this, so that a newer snapshot can be told from a damaged one.
 struct SnapshotHeader {
@@ -24,9 +23,15 @@ std::uint64_t checksum_of(ByteSpan snapshot) {
   return checksum(snapshot.subspan(offsetof(SnapshotHeader, format)));
 }
 
-std::string_view name_of_owner(SnapshotOf owner) {
-  if (owner == SnapshotOf::metrics) return "a Metrics";
-  return owner == SnapshotOf::evaluation ? "an Evaluation" : "an EarlyStopping";
+std::string_view describe_owner(std::uint32_t owner) {
+  constexpr std::array<std::string_view, 6> by_number{
+      "of an unknown kind",
+      "the snapshot of a Metrics, which goes to its load()",
+      "the snapshot of an Evaluation, which goes to its load()",
+      "the snapshot of an EarlyStopping, which goes to its load()",
+      "the take() of a Metrics, which goes to its absorb()",
+      "the take() of an Evaluation, which goes to its absorb()"};
+  return by_number[owner < by_number.size() ? owner : 0];
 }
 
 }  // namespace
@@ -45,22 +50,25 @@ Bytes finish_snapshot(Bytes snapshot) {
 }
 
 Reader open_snapshot(ByteSpan snapshot, SnapshotOf owner) {
-  Reader in(snapshot, Reader::from_snapshot);
+  const bool is_taken = owner >= SnapshotOf::taken_metrics;
+  const std::uint32_t newest_format = is_taken ? 1 : 2;
+  Reader in(snapshot, is_taken ? Reader::from_state : Reader::from_snapshot);
   in.require(!snapshot.empty(), "it is empty");
   SnapshotHeader header{};
   std::memcpy(&header, in.raw(sizeof header).data(), sizeof header);
   in.require(header.magic == snapshot_magic, "it does not come from rankwise");
   in.require(header.checksum == checksum_of(snapshot),
              "its checksum is wrong, so it was cut short or altered");
+  // Each kind counts its own formats.
+  if (header.owner != static_cast<std::uint32_t>(owner))
+    in.reject(concat("it is ", describe_owner(header.owner)));
   if (header.format > newest_format) {
-    throw InputError(
-        ErrorCode::newer_snapshot,
-        concat("The snapshot has format ", header.format, ", and this rankwise reads up to format ",
-               newest_format, ". Nothing was changed. Upgrade rankwise to load it."));
+    throw InputError(ErrorCode::newer_snapshot,
+                     concat(is_taken ? "The state" : "The snapshot", " has format ", header.format,
+                            ", and this rankwise reads up to format ", newest_format,
+                            ". Nothing was changed. Upgrade rankwise to load it."));
   }
   in.require(header.format != 0, "there is no format 0");
-  in.require(header.owner == static_cast<std::uint32_t>(owner),
-             concat("it was not saved by ", name_of_owner(owner)));
   return in;
 }
 

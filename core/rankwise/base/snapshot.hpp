@@ -1,4 +1,5 @@
-// The frame around saved state. Users store these bytes, so every later version must read them.
+// The frame around saved and taken state. Users store these bytes, so every later version must read
+// them.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,13 @@
 namespace rankwise::detail {
 
 /// The numbers are part of the format.
-enum class SnapshotOf : std::uint8_t { metrics = 1, evaluation = 2, early_stopping = 3 };
+enum class SnapshotOf : std::uint8_t {
+  metrics = 1,
+  evaluation = 2,
+  early_stopping = 3,
+  taken_metrics = 4,
+  taken_evaluation = 5,
+};
 
 /// The body goes after what this writes, and finish_snapshot then seals it.
 Writer start_snapshot(SnapshotOf owner, std::uint32_t format = 1);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdio>
+#include <cstdlib>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
@@ -34,8 +36,16 @@ std::size_t character_length(std::string_view text) {
 
 void append(std::string& out, double number) {
   std::array<char, 32> digits{};
-  out.append(digits.data(),
-             std::to_chars(digits.data(), digits.data() + digits.size(), number).ptr);
+#ifdef __EMSCRIPTEN__
+  // The tables of to_chars would be an eighth of the page.
+  for (int precision = 15; precision <= 17; ++precision) {
+    std::snprintf(digits.data(), digits.size(), "%.*g", precision, number);
+    if (std::strtod(digits.data(), nullptr) == number) break;
+  }
+#else
+  std::to_chars(digits.data(), &digits.back(), number);
+#endif
+  out += digits.data();
 }
 
 std::size_t utf8_prefix(std::string_view text) {

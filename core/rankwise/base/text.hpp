@@ -16,7 +16,7 @@ inline constexpr std::size_t most_listed = 8;
 
 inline void append(std::string& out, std::string_view text) { out += text; }
 void append(std::string& out, std::integral auto number) { out += std::to_string(number); }
-/// The shortest digits that read back as the same number.
+/// For messages: few digits, which read back as the same number.
 void append(std::string& out, double number);
 
 std::string concat(const auto&... parts) {

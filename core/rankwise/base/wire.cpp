@@ -6,9 +6,15 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
+#include "rankwise/base/pages.hpp"
 #include "rankwise/base/text.hpp"
 
 namespace rankwise::detail {
+
+void grow(Bytes& bytes, std::size_t capacity, std::size_t expected) {
+  bytes.reserve(capacity);
+  prefer_huge_pages(bytes.data(), expected);
+}
 
 std::uint64_t checksum(ByteSpan bytes) {
   // Each step is a bijection of its state. The odd multiplier is 2^64 over the golden ratio.
@@ -88,6 +94,11 @@ std::string_view Reader::name_after(std::string_view previous) {
 }
 
 void Reader::reject(std::string_view problem) const {
+  if (sender_ == from_state) {
+    throw InputError(ErrorCode::invalid_snapshot,
+                     concat("The state cannot be absorbed: ", problem,
+                            ". Nothing was changed. Absorb the bytes of an intact take(), whole."));
+  }
   if (sender_ == from_snapshot) {
     throw InputError(ErrorCode::invalid_snapshot,
                      concat("The snapshot cannot be loaded: ", problem,

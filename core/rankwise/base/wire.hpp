@@ -24,11 +24,15 @@ inline std::string_view text_of(ByteSpan bytes) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+/// As reserve(), for bytes of which `expected`, or else all, are about to be written.
+void grow(Bytes& bytes, std::size_t capacity, std::size_t expected);
+inline void grow(Bytes& bytes, std::size_t capacity) { grow(bytes, capacity, capacity); }
+
 /// Makes room for so many more bytes. Left to grow inside insert(), a vector of GCC 15 moves its
 /// bytes one at a time.
 inline void make_room(Bytes& bytes, std::size_t more) {
   if (more > bytes.capacity() - bytes.size())
-    bytes.reserve(bytes.size() + std::max(more, bytes.size()));
+    grow(bytes, bytes.size() + std::max(more, bytes.size()), bytes.size() + more);
 }
 
 inline void extend(Bytes& bytes, ByteSpan more) {
@@ -102,6 +106,8 @@ class Reader {
  public:
   /// In place of a rank, for bytes that the caller stored. What is wrong is an invalid_snapshot.
   static constexpr int from_snapshot = -1;
+  /// The same, for what take() gave.
+  static constexpr int from_state = -2;
 
   Reader(ByteSpan bytes, int sender)
       : next_(bytes.data()), end_(bytes.data() + bytes.size()), sender_(sender) {}

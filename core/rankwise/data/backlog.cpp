@@ -53,17 +53,32 @@ void Backlog::defer(std::string_view name, Inputs inputs,
   bytes_ += entries_.back().bytes;
 }
 
+void Backlog::fold_first() {
+  const Entry entry = std::move(entries_.front());
+  entries_.pop_front();
+  bytes_ -= entry.bytes;
+  std::vector<const View*> inputs;
+  inputs.reserve(entry.inputs.size());
+  for (const std::optional<View>& input : entry.inputs) inputs.push_back(input ? &*input : nullptr);
+  entry.fold(entry.name, inputs);
+}
+
 void Backlog::fold_arrived() {
-  while (!entries_.empty() && entries_.front().ready()) {
-    const Entry entry = std::move(entries_.front());
-    entries_.pop_front();
-    bytes_ -= entry.bytes;
-    std::vector<const View*> inputs;
-    inputs.reserve(entry.inputs.size());
-    for (const std::optional<View>& input : entry.inputs)
-      inputs.push_back(input ? &*input : nullptr);
-    entry.fold(entry.name, inputs);
+  while (!entries_.empty() && entries_.front().ready()) fold_first();
+}
+
+void Backlog::pass_on() {
+  while (!entries_.empty()) fold_first();
+}
+
+std::vector<View> Backlog::arriving() const {
+  std::vector<View> views;
+  for (const Entry& entry : entries_) {
+    for (const std::optional<View>& input : entry.inputs) {
+      if (input && input->transfer() != nullptr) views.push_back(*input);
+    }
   }
+  return views;
 }
 
 bool Backlog::try_drain(std::chrono::milliseconds timeout) {

@@ -46,6 +46,11 @@ class Backlog {
   bool try_drain() { return try_drain(timeout_); }
   bool try_drain(std::chrono::milliseconds timeout);
 
+  /// Calls each fold now, on inputs that may not have arrived, for it to put in another backlog.
+  void pass_on();
+  /// The inputs that come from a device. Holding them keeps their transfers alive.
+  std::vector<View> arriving() const;
+
   void discard(std::string_view name);
   void discard();
 
@@ -62,6 +67,7 @@ class Backlog {
   static bool any_transfer(Inputs inputs);
   void defer(std::string_view name, Inputs inputs,
              std::function<void(std::string_view, Inputs)> fold);
+  void fold_first();
   void fold_arrived();
 
   std::size_t byte_limit_;

@@ -1,5 +1,6 @@
 #include "rankwise/data/blocks.hpp"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -22,7 +23,7 @@ BlockSum sum_integers(const Block& block) {
   std::uint64_t low = 0;
   std::int64_t count = 0;
   for (std::size_t i = 0; i < block.size; ++i) {
-    const Wide kept = block.mask == nullptr || block.mask[i] != 0 ? 1 : 0;
+    const Wide kept = block.keeps(i) ? 1 : 0;
     Wide value = kept * element_at<T>(block.elements, i);
     if constexpr (AsFlags) value = value != 0 ? 1 : 0;
     high += value >> 32;
@@ -97,10 +98,36 @@ const std::byte* as_floats(DType dtype, const std::byte* elements, std::size_t s
   return nullptr;
 }
 
-std::optional<BlockSum> sum_halves(DType dtype, const Block& block, Cuts& cuts) {
-  Floats floats;
-  return sum_floats<float>(
-      {as_floats(dtype, block.elements, block.size, floats), block.size, block.mask}, cuts);
+// Returns use(block) with the block as float32, or nothing if that would change an element.
+auto with_floats(const TypedBlock& block, const auto& use) -> decltype(use(Block{})) {
+  Floats room;
+  const std::byte* const floats = as_floats(block.dtype, block.elements, block.size, room);
+  if (floats == nullptr) return std::nullopt;
+  return use(Block{floats, block.size, block.mask});
+}
+
+template <class T, bool AsFlags = false>
+void widen(Block block, std::int64_t* integers) {
+  for (std::size_t i = 0; i < block.size; ++i) {
+    integers[i] = std::int64_t{element_at<T>(block.elements, i)};
+    if constexpr (AsFlags) integers[i] = integers[i] != 0 ? 1 : 0;
+  }
+}
+
+BlockRange range_of_integers(const TypedBlock& block) {
+  std::array<std::int64_t, largest_block> integers;
+  widen_to_integers(block, integers.data());
+  constexpr std::int64_t top = std::numeric_limits<std::int64_t>::max();
+  std::int64_t least = top;
+  std::int64_t greatest = ~top;
+  std::int64_t count = 0;
+  for (std::size_t i = 0; i < block.size; ++i) {
+    const std::int64_t kept = block.keeps(i) ? -1 : 0;
+    least = std::min(least, (integers[i] & kept) | (top & ~kept));
+    greatest = std::max(greatest, (integers[i] & kept) | (~top & ~kept));
+    count -= kept;
+  }
+  return {term_of_integer(least), term_of_integer(greatest), count};
 }
 
 }  // namespace
@@ -132,9 +159,8 @@ const std::uint8_t* BlockReader::as_mask(const std::byte* elements, std::size_t 
   return flags_.data();
 }
 
-std::optional<BlockSum> sum_block(DType dtype, const Block& block, Cuts& cuts) {
-  if (sum_path() == SumPath::scalar) return std::nullopt;
-  switch (dtype) {
+std::optional<BlockSum> sum_block(const TypedBlock& block, Cuts& cuts) {
+  switch (block.dtype) {
     case DType::boolean: return sum_integers<std::uint8_t, true>(block);
     case DType::int8: return sum_integers<std::int8_t>(block);
     case DType::int16: return sum_integers<std::int16_t>(block);
@@ -145,23 +171,71 @@ std::optional<BlockSum> sum_block(DType dtype, const Block& block, Cuts& cuts) {
     case DType::uint32: return sum_integers<std::uint32_t>(block);
     case DType::uint64: return sum_integers<std::uint64_t>(block);
     case DType::float16:
-    case DType::bfloat16: return sum_halves(dtype, block, cuts);
+    case DType::bfloat16:
+      return with_floats(block,
+                         [&](const Block& floats) { return sum_floats<float>(floats, cuts); });
     case DType::float32: return sum_floats<float>(block, cuts);
     case DType::float64: return sum_floats<double>(block, cuts);
   }
   return std::nullopt;
 }
 
-std::optional<WeightedBlockSum> sum_weighted_block(DType dtype, const Block& block,
-                                                   DType weight_dtype, const std::byte* weights,
+std::optional<BlockRange> range_of_block(const TypedBlock& block) {
+  if (fits_int64(block.dtype)) return range_of_integers(block);
+  if (block.dtype == DType::float64) return range_of_floats<double>(block);
+  return with_floats(block, range_of_floats<float>);
+}
+
+std::optional<BlockSum> sum_squared_block(const TypedBlock& block, Cuts& cuts) {
+  return with_floats(block, [&](const Block& floats) { return sum_squared_floats(floats, cuts); });
+}
+
+std::optional<BlockSum> sum_multiplied_block(const TypedBlock& block, const TypedBlock& others,
+                                             Cuts& cuts) {
+  return with_floats(block, [&](const Block& values) {
+    return with_floats(others, [&](const Block& factors) {
+      return sum_multiplied_floats(values, factors.elements, cuts);
+    });
+  });
+}
+
+std::optional<WeightedBlockSum> sum_weighted_block(const TypedBlock& block,
+                                                   const TypedBlock& weights,
                                                    std::array<Cuts, 2>& cuts) {
-  Floats value_room;
-  const std::byte* const values = as_floats(dtype, block.elements, block.size, value_room);
-  if (values == nullptr) return std::nullopt;
-  Floats weight_room;
-  weights = as_floats(weight_dtype, weights, block.size, weight_room);
-  if (weights == nullptr) return std::nullopt;
-  return sum_weighted_floats({values, block.size, block.mask}, weights, cuts);
+  return with_floats(block, [&](const Block& values) {
+    return with_floats(weights, [&](const Block& factors) {
+      return sum_weighted_floats(values, factors.elements, cuts);
+    });
+  });
+}
+
+void widen_to_integers(const TypedBlock& block, std::int64_t* integers) {
+  switch (block.dtype) {
+    case DType::boolean: return widen<std::uint8_t, true>(block, integers);
+    case DType::int8: return widen<std::int8_t>(block, integers);
+    case DType::int16: return widen<std::int16_t>(block, integers);
+    case DType::int32: return widen<std::int32_t>(block, integers);
+    case DType::uint8: return widen<std::uint8_t>(block, integers);
+    case DType::uint16: return widen<std::uint16_t>(block, integers);
+    case DType::uint32: return widen<std::uint32_t>(block, integers);
+    default: std::memcpy(integers, block.elements, block.size * sizeof *integers);
+  }
+}
+
+void widen_to_doubles(const TypedBlock& block, double* doubles) {
+  if (block.dtype == DType::float64) {
+    std::memcpy(doubles, block.elements, block.size * sizeof *doubles);
+    return;
+  }
+  Floats room;
+  const std::byte* const floats = as_floats(block.dtype, block.elements, block.size, room);
+  constexpr std::uint32_t nan = 0x7FC00000;
+  for (std::size_t i = 0; i < block.size; ++i) {
+    const std::uint32_t bits = floats != nullptr ? element_at<std::uint32_t>(floats, i) : nan;
+    // The processor may be set to read a subnormal as zero.
+    const bool subnormal = (bits << 1) - 1 < 0x00FFFFFF;
+    doubles[i] = std::bit_cast<float>(subnormal ? nan : bits);
+  }
 }
 
 }  // namespace rankwise::detail

@@ -1,4 +1,4 @@
-// Reading views as contiguous blocks, and summing those.
+// Reading views as contiguous blocks, and taking those of any dtype to the vector kernels.
 #pragma once
 
 #include <array>
@@ -7,23 +7,30 @@
 #include <optional>
 
 #include "rankwise/data/elements.hpp"
+#include "rankwise/numeric/block_products.hpp"
+#include "rankwise/numeric/block_range.hpp"
 #include "rankwise/numeric/block_sum.hpp"
 
 namespace rankwise::detail {
 
+struct TypedBlock : Block {
+  DType dtype;
+};
+
 /// Gives a view's elements in row-major order. What is contiguous already is not copied.
 class BlockReader {
  public:
-  /// `shape` is as for Cursor. For an operand that was not given, all blocks are null too.
+  /// `shape` is as for Cursor. For an operand that was not given, all elements are null too.
   BlockReader(const View* view, const Shape& shape) {
     if (view == nullptr) return;
     cursor_.emplace(*view, shape);
     dtype_ = view->dtype();
   }
 
-  DType dtype() const { return dtype_; }
   /// Each gives the next `size` elements, up to `largest_block`, until it is called again.
-  const std::byte* next(std::size_t size) { return cursor_ ? read(*cursor_, size) : nullptr; }
+  TypedBlock next(std::size_t size, const std::uint8_t* mask = nullptr) {
+    return {{cursor_ ? read(*cursor_, size) : nullptr, size, mask}, dtype_};
+  }
   /// As a byte each, which is zero where the element is.
   const std::uint8_t* next_as_mask(std::size_t size) {
     return cursor_ ? as_mask(read(*cursor_, size), size) : nullptr;
@@ -39,11 +46,24 @@ class BlockReader {
   std::array<std::uint8_t, largest_block> flags_;
 };
 
-/// Nothing where the block needs the scalar path.
-std::optional<BlockSum> sum_block(DType dtype, const Block& block, Cuts& cuts);
-/// That is also where a value or a weight has more digits than float32 holds.
-std::optional<WeightedBlockSum> sum_weighted_block(DType dtype, const Block& block,
-                                                   DType weight_dtype, const std::byte* weights,
+// These give nothing where the block needs the scalar path, as any with NaN does.
+
+std::optional<BlockSum> sum_block(const TypedBlock& block, Cuts& cuts);
+std::optional<BlockRange> range_of_block(const TypedBlock& block);
+/// Products need it too where a factor has more digits than float32 holds.
+std::optional<BlockSum> sum_squared_block(const TypedBlock& block, Cuts& cuts);
+/// The squares of `others` must have a sum.
+std::optional<BlockSum> sum_multiplied_block(const TypedBlock& block, const TypedBlock& others,
+                                             Cuts& cuts);
+std::optional<WeightedBlockSum> sum_weighted_block(const TypedBlock& block,
+                                                   const TypedBlock& weights,
                                                    std::array<Cuts, 2>& cuts);
+
+/// Whether int64 holds every element of that dtype.
+inline bool fits_int64(DType dtype) { return dtype < DType::uint64; }
+/// The dtype must not be floating. A uint64 wraps around.
+void widen_to_integers(const TypedBlock& block, std::int64_t* integers);
+/// NaN may stand for any element, and does for all that a double would change.
+void widen_to_doubles(const TypedBlock& block, double* doubles);
 
 }  // namespace rankwise::detail

@@ -9,7 +9,7 @@
 
 namespace rankwise {
 
-/// The numbers are part of the wire format.
+/// The type of an array's elements. The numbers are part of the wire format.
 enum class DType : std::uint8_t {
   boolean = 0,
   int8 = 1,
@@ -26,7 +26,9 @@ enum class DType : std::uint8_t {
   float64 = 12,
 };
 
+/// The type's name, such as "float32".
 std::string_view to_string(DType dtype);
+/// The size of one element, in bytes.
 std::size_t size_of(DType dtype);
 
 namespace detail {

@@ -169,4 +169,11 @@ View first_rows(const View& view, std::int64_t count) {
   return View(view.data(), view.dtype(), shape, view.strides());
 }
 
+View rows_between(const View& view, std::int64_t first, std::int64_t end) {
+  Shape shape = view.shape();
+  shape[0] = end - first;
+  const auto row_bytes = view.strides()[0] * static_cast<std::int64_t>(size_of(view.dtype()));
+  return View(view.data() + (first * row_bytes), view.dtype(), shape, view.strides());
+}
+
 }  // namespace rankwise::detail

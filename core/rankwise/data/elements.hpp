@@ -82,5 +82,7 @@ bool store_term(const Term& term, DType dtype, std::byte* target);
 
 /// The first `count` entries of the first dimension, borrowed from `view`. A scalar stays as it is.
 View first_rows(const View& view, std::int64_t count);
+/// The same for the entries from `first` to before `end`, of an array that has elements.
+View rows_between(const View& view, std::int64_t first, std::int64_t end);
 
 }  // namespace rankwise::detail

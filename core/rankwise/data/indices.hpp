@@ -16,24 +16,33 @@ class RowSet;
 struct SortedRows;
 }  // namespace detail
 
-/// A list of ids or parts, none negative. Evenly spaced runs are stored as such, so the ids of a
-/// whole dataset take constant memory.
+/// A list of sample ids or parts, none of them negative. Evenly spaced runs are compressed, so the
+/// ids of a whole dataset take constant memory.
 class Indices {
  public:
+  /// An iterator that yields each number as a `std::int64_t`.
   using Iterator = detail::IndexIterator<Indices, std::int64_t>;
 
+  /// The length of the list.
   std::int64_t size() const { return empty() ? 0 : end_; }
+  /// Whether the list is empty.
   bool empty() const { return runs_.empty(); }
+  /// The number at `index`.
   std::int64_t operator[](std::int64_t index) const;
+  /// Iterates over the numbers: `for (const std::int64_t id : result.ids)`.
   Iterator begin() const { return {this, 0}; }
+  /// The end of the numbers.
   Iterator end() const { return {this, size()}; }
+  /// Copies the numbers out.
   std::vector<std::int64_t> to_vector() const { return {begin(), end()}; }
 
-  /// Whether the ids are text. The numbers are then each id's place among the list's distinct ones.
+  /// Whether the ids are text. If so, read them with text(): each number is then only the id's
+  /// position among the list's distinct ids.
   bool is_text() const { return texts_ != nullptr; }
-  /// The id as it was given, or the digits of a number.
+  /// The id at `index` as text: the string that was given, or the digits of a number.
   std::string text(std::int64_t index) const;
 
+  /// Whether the lists have the same ids in the same order.
   friend bool operator==(const Indices& left, const Indices& right) {
     const bool same_texts = left.texts_ && right.texts_
                                 ? *left.texts_ == *right.texts_
@@ -41,6 +50,7 @@ class Indices {
     return same_texts && std::ranges::equal(left, right);
   }
 
+  /// Adds a number at the end.
   void push_back(std::int64_t value);
 
  private:

@@ -9,26 +9,8 @@ namespace {
 
 using Form = RowType::Form;
 
-Rows empty_rows(const Schema& schema) {
-  Rows rows;
-  RowStore& store = RowStore::to_change(rows);
-  store.type = schema.type;
-  store.tensors = schema.tensors;
-  store.arrays = schema.arrays;
-  return rows;
-}
-
 void borrow_elements(Reader& in, RowStore& store, const RowType& type, std::int64_t size) {
-  in.require(std::cmp_less_equal(size, in.rest().size()), "a list is longer than the message");
-  std::uint64_t end = 0;
-  for (std::int64_t row = 0; row < size; ++row) {
-    for (std::size_t i = 0; i < type.dimensions; ++i) store.extents.push_back(in.count());
-    const std::int64_t elements = element_count(store.extents_of(row)).value_or(-1);
-    in.require(elements >= 0, "a row has too many elements");
-    end += static_cast<std::uint64_t>(elements) * size_of(type.dtype);
-    in.require(end <= in.rest().size(), "its rows are longer than the message");
-    store.ends.push_back(static_cast<std::size_t>(end));
-  }
+  const std::size_t end = read_extents(in, store, size, in.rest().size());
   store.borrowed = in.raw(end);
   // Damage must show now, and not when a user reads the row.
   for (std::int64_t row = 0; type.form == Form::objects && row < size; ++row)
@@ -45,6 +27,31 @@ Rows borrow_body(Reader& in, const Schema& schema, std::int64_t size) {
 }
 
 }  // namespace
+
+Rows empty_rows(const Schema& schema) {
+  Rows rows;
+  RowStore& store = RowStore::to_change(rows);
+  store.type = schema.type;
+  store.tensors = schema.tensors;
+  store.arrays = schema.arrays;
+  return rows;
+}
+
+std::size_t read_extents(Reader& in, RowStore& store, std::int64_t rows, std::size_t most) {
+  in.require(std::cmp_less_equal(rows, most), "a list is longer than the message");
+  const RowType type = store.type.value_or(RowType{});
+  const std::size_t start = store.ends.empty() ? 0 : store.ends.back();
+  std::uint64_t bytes = 0;
+  for (; rows > 0; --rows) {
+    for (std::size_t i = 0; i < type.dimensions; ++i) store.extents.push_back(in.count());
+    const std::int64_t elements = element_count(store.extents_of(store.size())).value_or(-1);
+    in.require(elements >= 0, "a row has too many elements");
+    bytes += static_cast<std::uint64_t>(elements) * size_of(type.dtype);
+    in.require(bytes <= most, "its rows are longer than the message");
+    store.ends.push_back(start + static_cast<std::size_t>(bytes));
+  }
+  return static_cast<std::size_t>(bytes);
+}
 
 void RowSlices::add(const Rows& rows, std::int64_t first, std::int64_t count) {
   if (count == 0) return;

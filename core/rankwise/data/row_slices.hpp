@@ -47,6 +47,12 @@ class RowSlices {
   std::vector<Slice> slices_;
 };
 
+/// Records come without their columns.
+Rows empty_rows(const Schema& schema);
+/// Adds rows to the store that lack their elements yet. Returns how many bytes those take, which
+/// must be no more than `most`.
+std::size_t read_extents(Reader& in, RowStore& store, std::int64_t rows, std::size_t most);
+
 /// The summary, and then the body.
 void write_rows(Rope& out, const Rows& rows);
 /// Reads a body. The rows borrow from the reader's bytes, so they are only good to be copied from.

@@ -14,18 +14,23 @@
 
 namespace rankwise {
 
-/// A number for each dimension: extents or strides. It never allocates.
+/// The extents or the strides of an array, one number for each dimension. It never allocates.
 class Shape {
  public:
   // Only the numbers in use are written or copied, which shows in the time to record a few values.
+  /// A shape with no dimensions, which is that of a scalar.
   Shape() {}  // NOLINT(modernize-use-equals-default)
+  /// Copies the numbers. Throws limit_exceeded if there are more than limits::dimensions.
   explicit Shape(std::span<const std::int64_t> numbers) {
     if (numbers.size() > limits::dimensions) refuse(numbers.size());
     for (const std::int64_t number : numbers) push_back(number);
   }
+  /// Copies a braced list, as in `{batch, tokens}`.
   Shape(std::initializer_list<std::int64_t> numbers)
       : Shape(std::span(numbers.begin(), numbers.size())) {}
+  /// Copies the numbers.
   Shape(const Shape& other) noexcept { *this = other; }
+  /// Copies the numbers.
   Shape& operator=(const Shape& other) noexcept {
     if (this == &other) return *this;
     for (size_ = 0; size_ < other.size_; ++size_) numbers_[size_] = other[size_];
@@ -33,17 +38,25 @@ class Shape {
   }
   ~Shape() = default;
 
+  /// The number of dimensions.
   std::size_t size() const { return size_; }
+  /// Whether there are no dimensions.
   bool empty() const { return size_ == 0; }
+  /// Iterates over the numbers.
   const std::int64_t* begin() const { return numbers_.data(); }
+  /// The end of the numbers.
   const std::int64_t* end() const { return numbers_.data() + size_; }
+  /// The number for one dimension. The index is not checked.
   std::int64_t operator[](std::size_t dimension) const { return numbers_[dimension]; }
+  /// The number for one dimension, to change it.
   std::int64_t& operator[](std::size_t dimension) { return numbers_[dimension]; }
+  /// Adds a last dimension.
   void push_back(std::int64_t number) {
     if (size_ == limits::dimensions) refuse(size_ + 1);
     numbers_[size_++] = number;
   }
 
+  /// Whether the shapes have the same numbers.
   friend bool operator==(const Shape& left, const Shape& right) {
     return std::ranges::equal(left, right);
   }
@@ -55,8 +68,9 @@ class Shape {
   std::size_t size_ = 0;
 };
 
-/// "[2, 3]".
+/// The shape as text, such as "[2, 3]".
 std::string to_string(const Shape& shape);
+/// Prints the shape, as in "[2, 3]".
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 namespace detail {

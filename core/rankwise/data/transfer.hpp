@@ -4,10 +4,11 @@
 
 namespace rankwise {
 
-/// A copy from a device to host memory that may still be under way. It owns that memory.
+/// A copy from a device to host memory that may still be under way. It owns that host memory.
 ///
-/// A front end for device arrays starts the copy, and wraps it in a View. The core decides when to
-/// wait for it.
+/// To support a new kind of device, start the copy and pass a Transfer to View::arriving. rankwise
+/// decides when to wait for the copy. After Metrics::start_sync, it may wait on the group's worker
+/// thread.
 class Transfer {
  public:
   Transfer() = default;
@@ -15,9 +16,9 @@ class Transfer {
   Transfer& operator=(const Transfer&) = delete;
   virtual ~Transfer() = default;
 
-  /// Never waits.
+  /// Whether the copy has finished. It never waits.
   virtual bool ready() = 0;
-  /// Returns whether it became ready in time.
+  /// Waits for the copy, and returns whether it finished within `timeout`.
   virtual bool wait(std::chrono::milliseconds timeout) = 0;
 };
 

@@ -36,56 +36,68 @@ concept ElementRange = !Adapted<R> && std::ranges::contiguous_range<R> &&
 
 }  // namespace detail
 
-/// A read-only, strided array of numbers. Numbers, vectors, spans, braced lists, Eigen objects and
-/// tensors all convert to one.
+/// A read-only, strided array of numbers: the type of every value that you record. Numbers,
+/// vectors, spans, braced lists, Eigen objects and tensors all convert to a View.
 ///
-/// A view borrows a named array, which must outlive it. It keeps a temporary container alive. If
-/// such a view is moved from, its elements go along, and using it raises invalid_argument.
+/// A view borrows a named array, which must outlive the view. It keeps a temporary container alive.
+/// After such a view has been moved from, using it throws invalid_argument.
 class View {
  public:
-  /// Strides count elements, and may be zero or negative. `owner` lives as long as the view.
+  /// Borrows strided host memory. Strides count elements, and may be zero or negative. The view
+  /// keeps `owner` alive.
   View(const void* data, DType dtype, const Shape& shape, const Shape& strides,
        std::shared_ptr<const void> owner = nullptr);
-  /// Elements in row-major order.
+  /// Borrows contiguous host memory in row-major order, as in
+  /// `View(losses, DType::float32, {batch, tokens})`. For CUDA memory, use device_view().
   View(const void* data, DType dtype, const Shape& shape);
-  /// Elements that `transfer` is still copying to `data`, in row-major order. Recording such a view
-  /// does not wait for them; reading it does.
+  /// A view of row-major elements that `transfer` is still copying to `data`. Recording the view
+  /// does not wait for the copy, but reading it does.
   static View arriving(const void* data, DType dtype, const Shape& shape,
                        const std::shared_ptr<Transfer>& transfer);
 
+  /// Holds a copy of one number, with no dimensions.
   template <detail::Element T>
   View(T scalar) : dtype_(detail::DTypeOf<T>::value) {
     std::memcpy(scalar_.data(), &scalar, sizeof scalar);
   }
+  /// A one-dimensional view of a vector, an array or a span.
   template <detail::ElementRange R>
   View(R&& range) : View(of_range(std::forward<R>(range))) {}
+  /// Holds a copy of a braced list, as in `{0.5, 0.25}`.
   template <detail::Element T>
   View(std::initializer_list<T> list) : View(std::vector<T>(list)) {}
+  /// Holds a copy of a `std::vector<bool>`.
   template <std::same_as<std::vector<bool>> Flags>
   View(const Flags& flags) : View(std::vector<std::uint8_t>(flags.begin(), flags.end())) {
     dtype_ = DType::boolean;
   }
+  /// A view of an Eigen object or a tensor. An Eigen expression is evaluated first.
   template <detail::Adapted T>
   View(T&& array)
       : View(detail::ViewAdapter<std::remove_cvref_t<T>>::view(std::forward<T>(array))) {}
 
+  /// The type of the elements.
   DType dtype() const { return dtype_; }
+  /// The extent of each dimension.
   const Shape& shape() const { return checked().shape_; }
+  /// The distance between neighbours in each dimension, in elements.
   const Shape& strides() const { return strides_; }
   /// The number of elements.
   std::int64_t size() const { return checked().size_; }
+  /// The address of the first element. It first waits for a copy from a device to arrive.
   const std::byte* data() const {
     checked();
     if (transfer_ != nullptr) await_transfer();
     return data_ != nullptr ? data_ : scalar_.data();
   }
-  /// Null unless the view came from a device.
+  /// The copy that brings the elements from a device, or null for host memory.
   Transfer* transfer() const { return checked().transfer_; }
 
   /// One entry of the first dimension.
   View operator[](std::int64_t index) const;
 
-  /// Copies the elements out in row-major order. T must be the view's own dtype.
+  /// Copies the elements out in row-major order, as in `to_vector<float>()`. T must match dtype(),
+  /// since nothing is converted.
   template <detail::Element T>
   std::vector<T> to_vector() const {
     require_dtype(detail::DTypeOf<T>::value);
@@ -98,13 +110,13 @@ class View {
       return elements;
     }
   }
-  /// The only element. T must be the view's own dtype.
+  /// The only element, as in `item<float>()`. T must match dtype().
   template <detail::Element T>
   T item() const {
     require_one_element();
     return to_vector<T>().front();
   }
-  /// Writes size() × size_of(dtype()) bytes, in row-major order.
+  /// Copies the elements to `target` in row-major order: `size() * size_of(dtype())` bytes.
   void copy_to(void* target) const;
 
  private:

@@ -1,6 +1,7 @@
 #include "rankwise/base/text.hpp"
 #include "rankwise/evaluation/evaluation.hpp"
 #include "rankwise/evaluation/pass_state.hpp"
+#include "rankwise/metrics/sample_verbs.hpp"
 
 namespace rankwise {
 
@@ -28,7 +29,20 @@ void Batch::check_leading_dimension(std::string_view name, const View& values) c
 }
 
 void Batch::record(const detail::VerbCall& call) {
+  if (call.step) {
+    throw InputError(
+        ErrorCode::invalid_argument,
+        concat(detail::quote(call.name), " is ", to_string(call.verb),
+               ", which belongs to steps and not to samples. Record it on a Metrics."));
+  }
   check_leading_dimension(call.name, call.samples());
+  if (size() > 0 && call.verb.shape.size() == call.samples().shape().size()) {
+    throw InputError(ErrorCode::invalid_shape,
+                     concat("The shape= of ", detail::quote(call.name), " covers all of ",
+                            to_string(call.samples().shape()),
+                            ", but the first dimension is the batch's rows. Give values for each "
+                            "row, and leave that dimension out of shape=."));
+  }
   if (call.shard) {
     throw InputError(ErrorCode::invalid_argument,
                      concat(detail::quote(call.name),
@@ -36,6 +50,7 @@ void Batch::record(const detail::VerbCall& call) {
                             "Give it allow_repeats, or a plan and a shard. Ranks with different "
                             "pieces of a sample need different part=."));
   }
+  detail::check_if_by_sample(call);
   PassState& pass = batch_->pass();
   if (call.says_nothing()) {
     skip();
@@ -48,11 +63,7 @@ void Batch::record(const detail::VerbCall& call) {
   pass.note_records(batch_->span);
   pass.backlog.add(call.name, call.inputs,
                    [&pass, span = batch_->span, call](std::string_view name, Inputs arrived) {
-                     if (pass.ledger->knows_filler()) {
-                       pass.metrics.fold(call.with(name, arrived), span);
-                     } else {
-                       pass.metrics.set_aside(call.with(name, arrived), span);
-                     }
+                     pass.metrics.add(call.with(name, arrived), span, *pass.ledger);
                    });
 }
 

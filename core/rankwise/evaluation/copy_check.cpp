@@ -44,6 +44,12 @@ struct MagnitudeSum {
   }
 };
 
+// A row may have fewer than k parts. With k = 1 it still has a value, which can be nearly equal.
+Verb verb_of_digest(Verb verb) {
+  if (verb.kind == Kind::best_of_k) verb.parameters[0] = 1;
+  return verb;
+}
+
 // Each source's rows among the suspects, ascending.
 std::vector<std::vector<std::size_t>> rows_by_source(std::span<const Suspect> suspects,
                                                      std::size_t sources) {
@@ -104,11 +110,13 @@ std::vector<RowDigest> digest_suspects(const PassState& pass, std::span<const Su
 
   pass.metrics.for_each_row([&](const Heading& heading, std::size_t row, const Reader& state) {
     if (row >= wanted.size() || !wanted[row]) return;
-    Metric metric(heading.verb);
+    Metric metric(verb_of_digest(heading.verb));
     metric.merge(state);
     metric.for_each_state(heading.name, [&](const std::string& result, const MetricState& one) {
       // One row has no variance, say, but it has a state.
-      sums[place_of_row(rows, row)][result].add(one.value().value_or(term_of_bytes(state.rest())));
+      std::optional<Term> digest = one.value();
+      if (!digest) digest = one.digest();
+      sums[place_of_row(rows, row)][result].add(digest ? *digest : term_of_bytes(state.rest()));
     });
   });
   const FieldRows fields = pass.fields.select(wanted);

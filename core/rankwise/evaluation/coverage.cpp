@@ -79,6 +79,8 @@ void check_coverage(const Coverage& coverage, const EvaluationOptions& options,
   if (options.parts && !missing.empty())
     found += concat(" with all ", *options.parts, " of their parts");
   if (!missing.empty()) found += concat(": ", list_ids(missing));
+  if (options.parts && !missing.empty())
+    found += ". Each part is a row, so leave out parts if one row holds all of a sample's values";
   throw AgreedError(ErrorCode::missing_ids,
                     concat(found, ". ",
                            unfinished_ranks.empty() ? ""

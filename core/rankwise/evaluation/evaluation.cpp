@@ -4,11 +4,14 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/evaluation/absorbing.hpp"
 #include "rankwise/evaluation/format1/python_fields.hpp"
 #include "rankwise/evaluation/id_ledger.hpp"
 #include "rankwise/evaluation/plan_ledger.hpp"
 #include "rankwise/evaluation/round.hpp"
 #include "rankwise/evaluation/survivors.hpp"
+#include "rankwise/evaluation/taken_pass.hpp"
+#include "rankwise/metrics/derivations.hpp"
 #include "rankwise/protocol/channel.hpp"
 #include "rankwise/protocol/device_wait.hpp"
 #include "rankwise/protocol/guard.hpp"
@@ -103,6 +106,7 @@ struct Evaluation::State {
   EvaluationOptions options;
   /// Batches watch it, to notice that their pass has ended.
   std::shared_ptr<PassState> pass{};
+  detail::Derivations derived{};
 
   void start_pass(std::optional<Progress> loaded);
   /// The options, with what one call allows.
@@ -195,8 +199,11 @@ Task<EvaluationResult> Evaluation::State::finish(EvaluationOptions allowed, Clos
   Task<> flushing = flush(group, allowed, closing);
   co_await flushing;
   Round round(group, *pass, allowed);
-  Task<EvaluationResult> finishing = round.finish(std::move(closing));
+  Task<EvaluationResult> finishing =
+      round.finish(std::move(closing), derived.settings(detail::Derivations::When::now));
   EvaluationResult result = co_await finishing;
+  Task<> deriving = derived.add_together(group, result.metrics);
+  co_await deriving;
   start_pass(std::nullopt);
   pass->finished_at = pass->began_at;
   co_return result;
@@ -232,6 +239,10 @@ Evaluation::~Evaluation() = default;
 Evaluation::State& Evaluation::state() const {
   if (!state_) detail::raise_moved_from("Evaluation");
   return *state_;
+}
+
+void Evaluation::derive(std::string_view name, Derivation function) {
+  state().derived.set(name, std::move(function));
 }
 
 void Evaluation::discard() { state().start_pass(std::nullopt); }
@@ -324,7 +335,9 @@ detail::Bytes Evaluation::save(const Group& survivors, const SaveOptions& option
 
 EvaluationResult Evaluation::local() const {
   state().pass->backlog.try_drain();
-  return Round::alone(*state_->pass, state_->options);
+  EvaluationResult result = Round::alone(*state_->pass, state_->options);
+  state_->derived.add_locally(result.metrics);
+  return result;
 }
 
 void Evaluation::load(detail::ByteSpan snapshot) {
@@ -335,6 +348,20 @@ void Evaluation::load_from_python(detail::ByteSpan snapshot) {
   Progress progress = Progress::of_snapshot(snapshot);
   if (progress.format == 1) progress.fields = detail::read_python_fields(progress.fields);
   state().start_pass(std::move(progress));
+}
+
+detail::Bytes Evaluation::take(const TakeOptions& options) {
+  State& mine = state();
+  detail::require_own_ids(mine.options);
+  detail::Bytes taken = detail::write_taken(*mine.pass, mine.allowing(false, options.allow_repeats),
+                                            mine.group.rank());
+  discard();
+  return taken;
+}
+
+bool Evaluation::absorb(detail::ByteSpan state, const AbsorbOptions& options) {
+  const State& mine = this->state();
+  return detail::absorb_pass(*mine.pass, mine.options, state, options.key);
 }
 
 Indices Evaluation::resumed() const {

@@ -43,7 +43,7 @@ void IdLedger::enter_batch(const BatchSpan& /*batch*/, const BatchIds& given) {
   const auto [ids, part, texts] = given;
   const std::vector<std::int64_t> id_list = read_integers(*ids, "ids");
   const std::vector<std::int64_t> parts = read_integers(part != nullptr ? *part : View(0), "parts");
-  last_entry_start_ = entries_.bytes().size();
+  entry_starts_.push_back(entries_.bytes().size());
   entries_.varint(id_list.size());
   for (std::size_t row = 0; row < id_list.size(); ++row) {
     texts != nullptr ? entries_.text((*texts)[row]) : entries_.integer(id_list[row]);
@@ -52,13 +52,26 @@ void IdLedger::enter_batch(const BatchSpan& /*batch*/, const BatchIds& given) {
   ++batches_entered_;
 }
 
+Texts IdLedger::ids_of(const BatchSpan& batch) const {
+  const std::size_t start =
+      entry_starts_.at(static_cast<std::size_t>(batch.number - batches_settled_));
+  Reader in(entries_.bytes().subspan(start), 0);
+  Texts ids(in.list_length());
+  for (std::string& id : ids) {
+    id = kind_ == IdKind::text ? std::string(text_of(in.blob())) : concat(in.integer());
+    in.integer();  // Its part.
+  }
+  return ids;
+}
+
 void IdLedger::settle() {
   if (batches_settled_ == batches_entered_) return;
-  const ByteSpan last = entries_.bytes().subspan(last_entry_start_);
+  const ByteSpan last = entries_.bytes().subspan(entry_starts_.back());
   last_settled_entry_.assign(last.begin(), last.end());
   batches_settled_ = batches_entered_;
   rows_ = 0;
   entries_.clear();
+  entry_starts_.clear();
 }
 
 void IdLedger::write(Writer& out) const {

@@ -11,6 +11,7 @@ class IdLedger final : public Ledger {
  public:
   BatchSpan open_batch(const BatchIds& given) override;
   void enter_batch(const BatchSpan& batch, const BatchIds& given) override;
+  Texts ids_of(const BatchSpan& batch) const override;
   bool knows_filler() const override { return false; }
   void settle() override;
   bool is_settled(const BatchSpan& batch) const override { return batch.number < batches_settled_; }
@@ -30,7 +31,7 @@ class IdLedger final : public Ledger {
   std::int64_t batches_entered_ = 0;
   std::int64_t rows_ = 0;
   Writer entries_;
-  std::size_t last_entry_start_ = 0;
+  std::vector<std::size_t> entry_starts_;
   Bytes last_settled_entry_;
 };
 

@@ -41,6 +41,8 @@ class Ledger {
   virtual BatchSpan open_batch(const BatchIds& given) = 0;
   /// Reads the values, which may come from a device much later. Batches arrive in order.
   virtual void enter_batch(const BatchSpan& batch, const BatchIds& given) = 0;
+  /// The id of each row of a batch that has entered and is not settled. An integer is its digits.
+  virtual Texts ids_of(const BatchSpan& batch) const = 0;
   /// Whether a live row is sure to be kept.
   virtual bool knows_filler() const = 0;
 

@@ -17,6 +17,7 @@ struct Encoder {
   void put(ByteSpan value) { out.blob(value); }
   void put(const Term& value) { write_term(out, value); }
   void put(const RowsSummary& summary) { summary.write(out); }
+  void put(const TaskKeys& keys) { keys.write(out); }
   template <class T>
   void put(const std::vector<T>& items) {
     out.varint(items.size());
@@ -60,6 +61,7 @@ struct Decoder {
   void get(ByteSpan& value) { value = in.blob(); }
   void get(Term& value) { value = read_term(in); }
   void get(RowsSummary& summary) { summary = RowsSummary::read(in); }
+  void get(TaskKeys& keys) { keys = TaskKeys::read(in); }
   template <class T>
   void get(std::vector<T>& items) {
     for (std::size_t left = in.list_length(); left > 0; --left) get(items.emplace_back());

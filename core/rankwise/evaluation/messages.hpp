@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "rankwise/evaluation/row_fields.hpp"
+#include "rankwise/metrics/task_keys.hpp"
 #include "rankwise/numeric/term.hpp"
 #include "rankwise/protocol/frame.hpp"
 
@@ -41,6 +42,16 @@ struct LoadedSnapshot {
   }
 };
 
+/// From a rank that has absorbed states. A flush leaves the keys out.
+struct AbsorbedMessage {
+  /// The rows that were dropped before they came to its ledger.
+  std::int64_t repeats = 0;
+  TaskKeys keys{};
+  TaskKeys loaded_keys{};
+
+  static auto members(auto& self) { return std::tie(self.repeats, self.keys, self.loaded_keys); }
+};
+
 /// One number for each metric, key and field of one row.
 using RowDigest = std::map<std::string, Term>;
 
@@ -61,11 +72,12 @@ struct IdsMessage {
   std::map<std::int64_t, std::int64_t> fingerprints{};
   /// From a rank with a shard: how many elements each metric and key has got since the last flush.
   std::map<std::string, std::int64_t> counts{};
+  std::optional<AbsorbedMessage> absorbed{};
 
   static auto members(auto& self) {
     return std::tie(self.has_fields, self.allow_repeats, self.closing, self.loaded,
                     self.has_records, self.has_metrics, self.untouched, self.rolled_back,
-                    self.doubts, self.fingerprints, self.counts);
+                    self.doubts, self.fingerprints, self.counts, self.absorbed);
   }
 };
 

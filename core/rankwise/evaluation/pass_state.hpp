@@ -7,6 +7,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/data/backlog.hpp"
+#include "rankwise/evaluation/absorbed.hpp"
 #include "rankwise/evaluation/discards.hpp"
 #include "rankwise/evaluation/ledger.hpp"
 #include "rankwise/evaluation/messages.hpp"
@@ -48,6 +49,13 @@ struct PassState {
   std::set<std::string> doubts{};
   std::map<std::int64_t, std::int64_t> fingerprints{};
   Discards discards{};
+  Absorbed absorbed{};
+
+  Texts all_doubts() const {
+    Texts all(doubts.begin(), doubts.end());
+    if (!absorbed.left_out.empty()) all.push_back(absorbed.left_out.begin()->second);
+    return all;
+  }
 
   void note_records(const BatchSpan& batch) {
     idle_batches.erase(batch.number);

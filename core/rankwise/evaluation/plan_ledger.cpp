@@ -88,6 +88,14 @@ std::optional<PlanLedger::Surprise> PlanLedger::compare_with_plan(const View& id
   return std::nullopt;
 }
 
+Texts PlanLedger::ids_of(const BatchSpan& batch) const {
+  const std::vector<std::int64_t> planned = plan_.batch(mine_.shard, batch.number);
+  Texts ids(static_cast<std::size_t>(batch.rows));
+  for (std::size_t row = 0; row < ids.size(); ++row)
+    ids[row] = concat(planned[row / (ids.size() / planned.size())]);
+  return ids;
+}
+
 void PlanLedger::settle() {
   mine_.first_step = mine_.end_step;
   mine_.parts.clear();

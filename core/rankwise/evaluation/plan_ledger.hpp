@@ -27,6 +27,7 @@ class PlanLedger final : public Ledger {
 
   BatchSpan open_batch(const BatchIds& given) override;
   void enter_batch(const BatchSpan& batch, const BatchIds& given) override;
+  Texts ids_of(const BatchSpan& batch) const override;
   bool knows_filler() const override { return true; }
   void settle() override;
   bool is_settled(const BatchSpan& batch) const override { return batch.number < mine_.first_step; }

@@ -22,7 +22,8 @@ void Progress::write_text_ids(Writer& out) const {
 }
 
 Bytes Progress::to_snapshot() const {
-  const bool has_tail = (sorted.texts && !sorted.texts->empty()) || !warnings.empty();
+  const bool has_tail =
+      (sorted.texts && !sorted.texts->empty()) || !warnings.empty() || !keys.empty();
   // The oldest format that will do, so that as many releases as possible can read it.
   const bool plain = std::ranges::all_of(
       fields, [](const auto& field) { return fits_format_1(field.first, field.second); });
@@ -43,6 +44,7 @@ Bytes Progress::to_snapshot() const {
   if (has_tail) {
     write_text_ids(all.copied());
     write_texts(all.copied(), warnings);
+    if (!keys.empty()) keys.write(all.copied());
   }
   Bytes snapshot = out.take();
   make_room(snapshot, all.size());
@@ -82,6 +84,7 @@ Progress Progress::of_snapshot(ByteSpan snapshot) {
     Texts texts = read_ids_of(in, progress.sorted.rows);
     if (!texts.empty()) progress.sorted.texts = std::make_shared<const Texts>(std::move(texts));
     progress.warnings = read_texts(in);
+    if (!in.rest().empty()) progress.keys = TaskKeys::read(in);
   }
   in.require_end();
   return progress;

@@ -7,6 +7,7 @@
 #include "rankwise/evaluation/row_fields.hpp"
 #include "rankwise/evaluation/text_ids.hpp"
 #include "rankwise/metrics/metric_table.hpp"
+#include "rankwise/metrics/task_keys.hpp"
 
 namespace rankwise::detail {
 
@@ -23,6 +24,8 @@ struct Progress {
   /// or are in the snapshot of the root.
   Fields::Map fields{};
   Texts warnings{};
+  /// Of the states that were absorbed.
+  TaskKeys keys{};
 
   // These describe the snapshot that it was read from.
 

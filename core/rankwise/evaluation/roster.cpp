@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rankwise/base/text.hpp"
+#include "rankwise/evaluation/absorbing.hpp"
 #include "rankwise/evaluation/copy_check.hpp"
 #include "rankwise/evaluation/coverage.hpp"
 
@@ -114,7 +115,7 @@ void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults fa
   message.has_metrics = !pass.metrics.empty() || (pass.loaded && !pass.loaded->metrics.empty());
   for (const auto& [number, idle] : pass.idle_batches)
     (idle == Idle::untouched ? message.untouched : message.rolled_back).push_back(number);
-  message.doubts = {pass.doubts.begin(), pass.doubts.end()};
+  message.doubts = pass.all_doubts();
   message.fingerprints = pass.fingerprints;
   encode(out, message);
   pass.ledger->write(out);
@@ -147,6 +148,7 @@ Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& op
     choice.idle_batches.push_back(idle_batches_of(message, roster.has_records));
   roster.selection = pass.ledger->select(inbox, choice);
   if (size && faults == Faults::raise) require_room_for_text_ids(roster, pass, *size, inbox);
+  add_absorbed(roster, messages, inbox, allow_repeats);
   compare_fingerprints(messages, roster.selection, roster.warnings);
   compare_counts(messages, roster.selection, roster.warnings);
   return roster;

@@ -26,6 +26,8 @@ struct Roster {
   std::optional<Settled> revised{};
   Selection selection{};
   std::set<std::string> warnings{};
+  /// Of the states that were absorbed in the whole pass, unless this is a flush.
+  TaskKeys keys{};
 
   /// What was decided before this round.
   const Settled& settled(const PassState& pass) const { return revised ? *revised : pass.settled; }

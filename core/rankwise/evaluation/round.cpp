@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "rankwise/base/text.hpp"
+#include "rankwise/evaluation/absorbing.hpp"
 #include "rankwise/evaluation/copy_check.hpp"
 #include "rankwise/metrics/merge.hpp"
 #include "rankwise/protocol/channel.hpp"
@@ -92,12 +93,14 @@ Task<bool> Round::flush(std::optional<ClosingCall> closing) {
   if (!selection.own_rows.empty()) selection.own_rows.write(pass_.held_rows);
   pass_.fields.settle(selection.rows.empty() ? roster.streamed_fields : merged.schemas);
   pass_.idle_batches.clear();
+  pass_.absorbed.settle();
   pass_.doubts = std::move(merged.warnings);
   co_return roster.all_closing;
 }
 
-Task<EvaluationResult> Round::finish(ClosingCall closing) {
-  Task<Roster> selecting = exchange_ids(closing.call(), ids_message(/*sends_rows=*/!options_.sink));
+Task<EvaluationResult> Round::finish(ClosingCall closing, std::string derived) {
+  Task<Roster> selecting =
+      exchange_ids(closing.call(), ids_message(/*sends_rows=*/!options_.sink), derived);
   const Roster roster = co_await selecting;
   closing.operation = Operation::finish_values;
   Task<Merged> merging = exchange_metrics_and_rows(closing.call(), roster);
@@ -136,7 +139,8 @@ Task<Progress> Round::save(ClosingCall closing) {
                      SortedRows::of(rows, roster.names(pass_)),
                      std::move(merged.table),
                      std::move(merged.fields),
-                     {merged.warnings.begin(), merged.warnings.end()}};
+                     {merged.warnings.begin(), merged.warnings.end()},
+                     roster.keys};
 }
 
 EvaluationResult Round::alone(PassState& pass, const EvaluationOptions& options) {
@@ -154,8 +158,10 @@ IdsMessage Round::ids_message(bool sends_rows) const {
   return message;
 }
 
-Task<Roster> Round::exchange_ids(Call call, IdsMessage mine) {
-  Request request(call, settings_of(pass_, options_, call.operation));
+Task<Roster> Round::exchange_ids(Call call, IdsMessage mine, std::string_view derived) {
+  Request request(call, concat(settings_of(pass_, options_, call.operation),
+                               derived.empty() ? "" : ", ", derived));
+  mine.absorbed = absorbed_message(pass_, /*with_keys=*/call.operation != Operation::flush);
   write_ids(request.payload(), std::move(mine), pass_, faults_);
   const bool finishes = call.operation == Operation::finish_ids;
   return Channel::run(channel_of(group_), std::move(request), [this, finishes](Inbox& inbox) {
@@ -198,7 +204,7 @@ Task<Round::Merged> Round::exchange_values(Call call, const Roster& roster, Writ
     }
     Assembly assembly = announced_rows(messages, inbox, roster);
     MergedMetrics metrics(std::move(all_tables));
-    merged.report = metrics.report(faults_);
+    merged.report = metrics.report(faults_, call.operation != Operation::finish_values);
     merged.table = metrics.take_table(/*totals_only=*/false);
     merged.schemas = assembly.schemas();
     merged.warnings = warnings_after(messages, inbox, roster, merged.report);
@@ -216,12 +222,16 @@ Task<Round::Merged> Round::exchange_values(Call call, const Roster& roster, Writ
 
   Request rows(call);
   mine.write_bodies(rows.attachment());
-  if (!receives_rows()) rows.ignore_payloads();
+  rows.send_only_to(*options_.root);
   Task<Fields::Map> delivering =
       Channel::run(channel_of(group_), std::move(rows), [&](Inbox& inbox) {
         return receives_rows() ? receive_rows(inbox, roster, mine, assembly) : Fields::Map();
       });
   merged.fields = co_await delivering;
+  // The root joins this only once it has the rows. Until then the others must keep theirs.
+  Task<bool> acknowledging =
+      Channel::run(channel_of(group_), Request(call), [](Inbox& /*inbox*/) { return true; });
+  co_await acknowledging;
   co_return merged;
 }
 

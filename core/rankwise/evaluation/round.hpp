@@ -14,7 +14,8 @@ std::string settings_of(const PassState& pass, const EvaluationOptions& options,
                         Operation operation);
 
 /// The collective protocol shared by finish(), flush() and save(): exchange ids, then metric
-/// states, then rows. The pass changes only after the last exchange, so any of them may fail.
+/// states, then rows, which a root acknowledges. The pass changes only after the last exchange, so
+/// any of them may fail.
 class Round {
  public:
   /// `options` are those of the evaluation, with what this call allows. Both must outlive the
@@ -25,7 +26,7 @@ class Round {
   /// Settles the rows so far, and leaves them in the pass for the sink. A rank that has come to its
   /// finish or save gives that as `closing`. Returns whether all ranks have.
   Task<bool> flush(std::optional<ClosingCall> closing);
-  Task<EvaluationResult> finish(ClosingCall closing);
+  Task<EvaluationResult> finish(ClosingCall closing, std::string derived = {});
   Task<Progress> save(ClosingCall closing);
   /// The result of this rank's own rows, as if it were alone and had loaded nothing.
   static EvaluationResult alone(PassState& pass, const EvaluationOptions& options);
@@ -48,7 +49,7 @@ class Round {
     void write_bodies(Rope& out) const;
   };
 
-  Task<Roster> exchange_ids(Call call, IdsMessage mine);
+  Task<Roster> exchange_ids(Call call, IdsMessage mine, std::string_view derived = {});
   Task<Merged> exchange_values(Call call, const Roster& roster, Writer tables);
   Task<Merged> exchange_metrics_and_rows(const Call& call, const Roster& roster);
 

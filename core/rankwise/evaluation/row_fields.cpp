@@ -4,6 +4,20 @@
 #include "rankwise/base/text.hpp"
 
 namespace rankwise::detail {
+namespace {
+
+std::optional<Schema> schema_with(const Rows& entries, const std::optional<Schema>& so_far,
+                                  std::string_view field) {
+  const std::optional<Schema> given = schema_of(entries);
+  if (!given || !so_far) return given ? given : so_far;
+  std::optional<Schema> common = common_schema(*so_far, *given);
+  if (common) return common;
+  throw InputError(ErrorCode::type_conflict,
+                   concat(quote(field), " holds ", to_string(*so_far), ", but this batch has ",
+                          to_string(*given), ". Convert every batch to one type."));
+}
+
+}  // namespace
 
 void FieldRows::add(const std::string& name, const std::optional<Schema>& schema,
                     RowSlices slices) {
@@ -17,16 +31,32 @@ void FieldRows::write_bodies(Rope& out) const {
   }
 }
 
+void RowFields::check_new_field(std::string_view name, std::size_t in_use) const {
+  if (closed_) {
+    throw InputError(ErrorCode::incomplete_field,
+                     concat(quote(name),
+                            " was not collected for the rows that are flushed or loaded. Collect "
+                            "it in every batch, from the first."));
+  }
+  check_room_for_name(in_use, name);
+}
+
+void RowFields::check(const ByField<Rows>& fields) const {
+  std::size_t in_use = fields_.size();
+  for (const auto& [name, entries] : fields) {
+    const auto found = fields_.find(name);
+    if (found == fields_.end()) {
+      check_new_field(name, in_use++);
+    } else if (!entries.empty()) {
+      schema_with(entries, found->second.schema, name);
+    }
+  }
+}
+
 void RowFields::add(std::string_view name, const Rows& entries, const BatchSpan& batch) {
   auto found = fields_.find(name);
   if (found == fields_.end()) {
-    if (closed_) {
-      throw InputError(ErrorCode::incomplete_field,
-                       concat(quote(name),
-                              " was not collected for the rows that are flushed or loaded. Collect "
-                              "it in every batch, from the first."));
-    }
-    check_room_for_name(fields_.size(), name);
+    check_new_field(name, fields_.size());
     found = fields_.emplace(name, Field()).first;
   }
   Field& field = found->second;
@@ -36,16 +66,7 @@ void RowFields::add(std::string_view name, const Rows& entries, const BatchSpan&
                             " was collected for this batch already. Use another name, "
                             "or give a sample several rows with part=."));
   }
-  if (const std::optional<Schema> given = schema_of(entries); given && batch.live_rows > 0) {
-    std::optional<Schema> common = field.schema ? common_schema(*field.schema, *given) : given;
-    if (!common && field.schema) {
-      throw InputError(
-          ErrorCode::type_conflict,
-          concat(quote(name), " holds ", to_string(*field.schema), ", but this batch has ",
-                 to_string(*given), ". Convert every batch to one type."));
-    }
-    field.schema = std::move(common);
-  }
+  if (batch.live_rows > 0) field.schema = schema_with(entries, field.schema, name);
   field.by_batch.emplace(batch.number, Entries{batch, entries});
 }
 

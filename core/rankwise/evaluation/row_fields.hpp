@@ -32,6 +32,8 @@ class RowFields {
   /// `entries` has one for each row of the batch. Raises an InputError, and changes nothing, if the
   /// batch cannot have them.
   void add(std::string_view name, const Rows& entries, const BatchSpan& batch);
+  /// Raises what add() would for any of these fields, in a new batch.
+  void check(const ByField<Rows>& fields) const;
   void discard(std::string_view name) { fields_.erase(std::string(name)); }
   void roll_back(const BatchSpan& batch);
   bool empty() const { return fields_.empty(); }
@@ -54,6 +56,8 @@ class RowFields {
     std::optional<Schema> settled_schema{};
     std::map<std::int64_t, Entries> by_batch{};
   };
+
+  void check_new_field(std::string_view name, std::size_t in_use) const;
 
   ByField<Field> fields_;
   bool closed_ = false;

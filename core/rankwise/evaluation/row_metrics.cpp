@@ -2,6 +2,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/data/elements.hpp"
+#include "rankwise/statistics/by_sample.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -10,6 +11,13 @@ void fold_first_rows(MetricTable& table, const VerbCall& call, std::int64_t rows
   call.use_cut(
       [rows](const View& array) { return first_rows(array, rows); },
       [&table](const VerbCall& piece) { table.open({piece.name, piece.verb}).add(piece); });
+}
+
+void add_row(Metric& metric, const VerbCall& call, std::int64_t row, const Texts& ids) {
+  call.use_row(row, [&](VerbCall& one) {
+    if (!ids.empty()) one.sample = &ids[static_cast<std::size_t>(row)];
+    metric.add(one);
+  });
 }
 
 }  // namespace
@@ -27,16 +35,27 @@ void RowMetrics::SetAside::for_each(const auto& visit) const {
   }
 }
 
-void RowMetrics::fold(const VerbCall& call, const BatchSpan& batch) {
+void RowMetrics::add(const VerbCall& call, const BatchSpan& batch, const Ledger& ledger) {
+  const Texts ids = is_by_sample(call.verb.kind) ? ledger.ids_of(batch) : Texts();
+  ledger.knows_filler() ? fold(call, batch, ids) : set_aside(call, batch, ids);
+}
+
+void RowMetrics::fold(const VerbCall& call, const BatchSpan& batch, const Texts& ids) {
   if (batch.number > latest_batch_) {
     folded_.merge(latest_);
     latest_.clear_states();
     latest_batch_ = batch.number;
   }
-  fold_first_rows(batch.number == latest_batch_ ? latest_ : folded_, call, batch.live_rows);
+  MetricTable& table = batch.number == latest_batch_ ? latest_ : folded_;
+  if (ids.empty()) {
+    fold_first_rows(table, call, batch.live_rows);
+    return;
+  }
+  Metric& metric = table.open({call.name, call.verb});
+  for (std::int64_t row = 0; row < batch.live_rows; ++row) add_row(metric, call, row, ids);
 }
 
-void RowMetrics::set_aside(const VerbCall& call, const BatchSpan& batch) {
+void RowMetrics::set_aside(const VerbCall& call, const BatchSpan& batch, const Texts& ids) {
   fold_first_rows(folded_, call, 0);  // Even a batch without rows tells the dtype.
   Writer& out = set_aside_[std::string(call.name)].states;
   out.count(batch.first_row);
@@ -44,7 +63,7 @@ void RowMetrics::set_aside(const VerbCall& call, const BatchSpan& batch) {
   Metric metric(call.verb);
   for (std::int64_t row = 0; row < batch.rows; ++row) {
     metric.clear();
-    call.use_row(row, [&metric](const VerbCall& one) { metric.add(one); });
+    add_row(metric, call, row, ids);
     out.section([&] { metric.write(out); });
   }
 }
@@ -81,6 +100,13 @@ std::map<std::string, std::int64_t> RowMetrics::counts() const {
     });
   }
   return counts;
+}
+
+void RowMetrics::add_state(std::string_view name, std::int64_t row, ByteSpan state) {
+  Writer& out = set_aside_[std::string(name)].states;
+  out.count(row);
+  out.count(1);
+  out.blob(state);
 }
 
 void RowMetrics::for_each_row(const RowVisitor& visit) const {

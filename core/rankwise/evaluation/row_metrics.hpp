@@ -15,10 +15,7 @@ class RowMetrics {
  public:
   /// Raises kind_conflict if the name is in use for another verb.
   Metric& claim(const VerbCall& call) { return folded_.open({call.name, call.verb}); }
-  /// For rows that are sure to be kept. Takes constant memory.
-  void fold(const VerbCall& call, const BatchSpan& batch);
-  /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
-  void set_aside(const VerbCall& call, const BatchSpan& batch);
+  void add(const VerbCall& call, const BatchSpan& batch, const Ledger& ledger);
   void discard(std::string_view name);
   bool empty() const { return folded_.empty(); }
   /// Raises invalid_argument if the batch's values are folded into those of others already.
@@ -31,6 +28,11 @@ class RowMetrics {
 
   /// How many elements each metric and key has among the rows that are folded and not settled.
   std::map<std::string, std::int64_t> counts() const;
+
+  // With for_each_row, these move the states of single rows from one evaluation to another.
+  const MetricTable& claimed() const { return folded_; }
+  void claim(const MetricTable& claimed) { folded_.merge(claimed); }
+  void add_state(std::string_view name, std::int64_t row, ByteSpan state);
 
   using RowVisitor = std::function<void(const Heading&, std::size_t row, const Reader& state)>;
   /// Visits the state of each row that is set aside, once for each call that recorded it.
@@ -45,6 +47,12 @@ class RowMetrics {
     void for_each(const auto& visit) const;
   };
 
+  // In these two, `ids` is empty unless the statistic needs them.
+
+  /// For rows that are sure to be kept. Takes no memory beyond that of the statistic.
+  void fold(const VerbCall& call, const BatchSpan& batch, const Texts& ids);
+  /// For rows that may turn out to be copies: keeps the trimmed state of each until that is known.
+  void set_aside(const VerbCall& call, const BatchSpan& batch, const Texts& ids);
   void add_kept_to(MetricTable& target, const Selection& selection, std::size_t source) const;
 
   MetricTable settled_;

@@ -2,21 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <tuple>
+#include <vector>
 
 #include "rankwise/base/error.hpp"
+#include "rankwise/data/array_of_terms.hpp"
+#include "rankwise/metrics/sample_verbs.hpp"
 
 namespace rankwise::detail {
 namespace {
-
-// Calls visit(in, is_carried) to read each table.
-void for_each_table(Reader in, const auto& visit) {
-  visit(in, false);
-  if (in.rest().empty()) return;
-  in.require(in.rest().front() != std::byte{0}, "it has bytes left over");
-  visit(in, true);
-  in.require_end();
-}
 
 // Headings are short, and a call of memcmp would cost a fifth of the merge.
 bool starts_with(std::string_view text, std::string_view prefix) {
@@ -37,15 +32,58 @@ std::string how_to_drop(std::string_view name) {
 
 std::string spelled(const std::optional<Term>& term) { return term ? to_string(*term) : ""; }
 
+// Several quantiles of one array have the same state, which a table that is sent holds once.
+class StateWriter {
+ public:
+  // Comparing states sorts them, which takes memory. So that comes before anything is written.
+  explicit StateWriter(const MetricTable& table) {
+    table.for_each([this](const Heading& /*heading*/, const Metric& metric) { offset_of(metric); });
+  }
+
+  void write(const Metric& metric, Writer& out, std::size_t table_start) {
+    std::size_t* const offset = offset_of(metric);
+    if (offset != nullptr && *offset != unwritten) {
+      out.blob({});
+      out.varint(*offset);
+      return;
+    }
+    if (offset != nullptr) *offset = out.bytes().size() - table_start;
+    out.section([&] { metric.write(out); });
+  }
+
+ private:
+  // No state comes first in its table.
+  static constexpr std::size_t unwritten = 0;
+  // Thousands of small states would take longer to compare than to send.
+  static constexpr std::int64_t fewest_elements = 256;
+
+  // Where a state like this one's lies. Null if it is always written out.
+  std::size_t* offset_of(const Metric& metric) {
+    const MetricState* const state = metric.only_state();
+    if (metric.verb().kind != Kind::quantile || state == nullptr ||
+        state->count() < fewest_elements)
+      return nullptr;
+    return &offsets_.try_emplace(state->quantile_contents(), unwritten).first->second;
+  }
+
+  std::map<MetricState::QuantileContents, std::size_t> offsets_;
+};
+
 }  // namespace
 
 SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable& carried) {
   SizeForecast forecast;
-  own.write(out, [&](const Heading& heading, const Metric& metric, std::size_t bytes) {
-    forecast.states += 1 + metric.by_key().size();
+  StateWriter states(own);
+  const std::size_t table_start = out.bytes().size();
+  out.varint(own.size());
+  own.for_each([&](const Heading& heading, const Metric& metric) {
+    const std::size_t start = out.bytes().size();
+    heading.write(out);
+    states.write(metric, out, table_start);
+    forecast.states += (1 + metric.by_key().size()) * heading.verb.entries();
     forecast.holds_values = forecast.holds_values || metric.holds_values();
     if (heading.verb.kind == Kind::total && !carried.contains(heading.name))
-      forecast.bytes_of_new_totals += bytes;
+      forecast.bytes_of_new_totals += out.bytes().size() - start;
   });
   if (!carried.empty()) carried.write(out);
   return forecast;
@@ -90,6 +128,7 @@ MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {
 // A heading with the very bytes that were expected needs neither a search nor a check. It is in
 // order too, since it has followed the same name before.
 void MergedMetrics::merge_table(Reader& in, bool is_carried) {
+  const Reader table = in;
   entries_.rewind();
   std::string_view name;
   for (std::size_t left = in.list_length(); left > 0; --left) {
@@ -100,7 +139,7 @@ void MergedMetrics::merge_table(Reader& in, bool is_carried) {
         entries_.visit_expected();
         in.raw(entry.plain_heading.size());
         entry.in_use = true;
-        entry.metric.merge(in.section());
+        entry.metric.merge(read_state(in, table));
         name = next->first;
         continue;
       }
@@ -109,7 +148,7 @@ void MergedMetrics::merge_table(Reader& in, bool is_carried) {
     Entry& entry = open(heading);
     if (!heading.shard && heading.verb == entry.metric.verb())
       entry.plain_heading = start.substr(0, start.size() - in.rest().size());
-    entry.merge(heading, in.section(), is_carried);
+    entry.merge(heading, read_state(in, table), is_carried);
     replicas_differ_ = replicas_differ_ || entry.replicas.differ();
     name = heading.name;
   }
@@ -148,7 +187,7 @@ void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
   };
   if (entry.verbs_differ) {
     raise(ErrorCode::kind_conflict, holders_of(name), " is ",
-          "Record it with one verb on every rank");
+          "Record it with the same arguments and one verb on every rank");
   }
   if (entry.carried_differ) {
     throw AgreedError(ErrorCode::call_mismatch,
@@ -157,17 +196,60 @@ void MergedMetrics::require_sound(std::string_view name, const Entry& entry,
                              "that drops what the rank has recorded since."),
                       senders_of(inbox_));
   }
+  if (entry.metric.has_too_many_keys()) {
+    raise(ErrorCode::limit_exceeded, holders_of(name),
+          concat(" has more than its limit of ", entry.metric.verb().most_keys(),
+                 " keys (by). It is "),
+          "Give it fewer keys or a smaller array, or split it among several names");
+  }
   if (whole.bad_weight()) {
     raise(ErrorCode::invalid_weight,
           ask_ranks(name, [](Metric& metric) { return spelled(metric.whole().bad_weight()); }),
           " was given a weight of ", "Weights must be finite and not negative");
   }
   if (whole.bad_label()) {
-    raise(ErrorCode::invalid_label,
-          ask_ranks(name, [](Metric& metric) { return spelled(metric.whole().bad_label()); }),
-          concat(", ", to_string(entry.metric.verb()), ", was given the class "),
-          "Number the classes from 0. If that label marks padding, pass it as ignore=");
+    raise(
+        ErrorCode::invalid_label,
+        ask_ranks(name, [](Metric& metric) { return spelled(metric.whole().bad_label()); }),
+        concat(", ", to_string(entry.metric.verb()), ", was given the class "),
+        to_int64(*whole.bad_label())
+            ? "Number the classes from 0. If that label marks padding, pass it as ignore="
+            : "Give whole numbers: of scores, their argmax, or whether each is above a threshold");
   }
+}
+
+void MergedMetrics::require_sound_samples(std::string_view name, const Metric& metric,
+                                          const MetricState& whole, bool is_midway) const {
+  if (const std::optional<SampleFault> fault = first_fault(name, metric, whole, is_midway))
+    throw AgreedError(fault->code, fault->message + how_to_drop(name), holders_of(name).ranks());
+}
+
+std::optional<std::int64_t> MergedMetrics::integer_result(const Term& value, std::string_view part,
+                                                          const Report::Entry& result,
+                                                          Faults faults) const {
+  const std::optional<std::int64_t> whole = to_int64(value);
+  if (whole || faults != Faults::raise) return whole;
+  const std::vector<int> holders = holders_of(result.metric()).ranks();
+  throw AgreedError(ErrorCode::integer_overflow,
+                    concat(part, quote(result.name), " comes to ", to_string(value), " over ",
+                           list_ranks(holders), ", which does not fit int64. Record it as float64",
+                           how_to_drop(result.metric())),
+                    holders);
+}
+
+// An int64 cannot say that an entry has no result, so an array with such an entry is float64.
+void MergedMetrics::add_entry_array(Report::Entry& result, const Verb& verb,
+                                    const ShapedState& state, Faults faults) const {
+  const bool of_integers = state.whole().has_integer_result();
+  bool has_all = true;
+  std::vector<Term> terms;
+  for (const std::optional<Term>& value : state.values(verb)) {
+    if (value && of_integers && !integer_result(*value, "An entry of ", result, faults)) return;
+    has_all = has_all && value.has_value();
+    terms.push_back(value.value_or(term_nan));
+  }
+  result.array = std::make_shared<const View>(
+      array_of_terms(terms, of_integers && has_all, Shape(verb.shape)));
 }
 
 void MergedMetrics::add_results(Report& report, std::string_view name, std::size_t metric_size,
@@ -182,21 +264,28 @@ void MergedMetrics::add_results(Report& report, std::string_view name, std::size
   if (const std::optional<Term> value = state.value()) {
     if (!state.has_integer_result()) {
       entry.value.emplace(to_double(*value));
-    } else if (const std::optional<std::int64_t> whole = to_int64(*value)) {
+    } else if (const std::optional<std::int64_t> whole =
+                   integer_result(*value, "", entry, faults)) {
       entry.value.emplace(*whole);
-    } else if (faults == Faults::raise) {
-      const std::vector<int> holders = holders_of(entry.metric()).ranks();
-      throw AgreedError(
-          ErrorCode::integer_overflow,
-          concat(quote(name), " comes to ", to_string(*value), " over ", list_ranks(holders),
-                 ", which does not fit int64. Record it as float64", how_to_drop(entry.metric())),
-          holders);
     }
   }
   Details details = state.details();
   entry.confusion = std::move(details.confusion);
-  for (const auto& [suffix, result] : details.named)
-    add(concat(name, "/", suffix)).value.emplace(result);
+  const std::size_t first = report.entries_.size() - 1;
+  // A number and an array may share a name.
+  const auto named = [&](std::string_view suffix) -> Report::Entry& {
+    const std::string full = suffix.empty() ? std::string(name) : concat(name, "/", suffix);
+    const std::span own = std::span(report.entries_).subspan(first);
+    const auto found = std::ranges::find(own, full, &Report::Entry::name);
+    return found != own.end() ? *found : add(full);
+  };
+  for (const auto& [suffix, result] : details.named) {
+    const std::optional<std::int64_t> count =
+        details.named_are_counts ? to_int64(term_of_double(result)) : std::nullopt;
+    named(suffix).value.emplace(count ? Number(*count) : Number(result));
+  }
+  for (auto& [suffix, array] : details.arrays)
+    named(suffix).array = std::make_shared<const View>(std::move(array));
 }
 
 void MergedMetrics::sort_and_check_names(Report& report, Faults faults) const {
@@ -217,18 +306,33 @@ void MergedMetrics::sort_and_check_names(Report& report, Faults faults) const {
   results.erase(std::ranges::unique(results, {}, &Report::Entry::name).begin(), results.end());
 }
 
-Report MergedMetrics::report(Faults faults) {
+Report MergedMetrics::report(Faults faults, bool is_midway) {
   Report report;
   report.entries_.reserve(entries_.size());
   bool has_derived_names = false;
   for (auto& [name, entry] : entries_) {
     if (!entry.in_use) continue;
-    const MetricState& whole = entry.metric.whole();
+    const ShapedState& all = entry.metric.over_keys();
+    const MetricState& whole = all.whole();
     if (faults == Faults::raise) require_sound(name, entry, whole);
+    if (entry.metric.has_too_many_keys()) continue;
+    if (is_by_sample(entry.metric.verb().kind)) {
+      if (faults == Faults::raise) require_sound_samples(name, entry.metric, whole, is_midway);
+      if (is_midway) {
+        report.entries_.emplace_back(name, name.size()).count = whole.count();
+        continue;
+      }
+    }
+    const auto add = [&](std::string_view result, const ShapedState& state) {
+      const std::size_t place = report.entries_.size();
+      add_results(report, result, name.size(), state.whole(), faults);
+      const Verb& verb = entry.metric.verb();
+      if (!verb.shape.empty()) add_entry_array(report.entries_[place], verb, state, faults);
+    };
     const std::size_t first = report.entries_.size();
-    add_results(report, name, name.size(), whole, faults);
+    add(name, all);
     for (const auto& [key, state] : entry.metric.by_key()) {
-      add_results(report, concat(name, "/", key), name.size(), state, faults);
+      add(concat(name, "/", key), state);
       report.entries_[first].keys.push_back(key);
     }
     has_derived_names = has_derived_names || report.entries_.size() > first + 1;

@@ -16,7 +16,7 @@ namespace rankwise::detail {
 
 /// What predicts the size of a rank's next sync.
 struct SizeForecast {
-  /// Metrics, and their keys.
+  /// Metrics and their keys, each times the entries of its shape.
   std::size_t states = 0;
   /// The bytes of the totals that are not carried yet. From the next sync on, those travel twice.
   std::size_t bytes_of_new_totals = 0;
@@ -25,6 +25,15 @@ struct SizeForecast {
 
 /// Writes a rank's own table, and then the one that it carries, if that has anything.
 SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable& carried);
+
+/// Calls visit(in, is_carried) to read each table that write_tables wrote.
+void for_each_table(Reader in, const auto& visit) {
+  visit(in, false);
+  if (in.rest().empty()) return;
+  in.require(in.rest().front() != std::byte{0}, "it has bytes left over");
+  visit(in, true);
+  in.require_end();
+}
 
 /// The ranks' metrics, merged over the union of their names. Replicas count once, and so does what
 /// several ranks carry. It borrows from the payloads.
@@ -37,8 +46,9 @@ class MergedMetrics {
   /// One rank's tables alone, to report on with Faults::leave_out.
   explicit MergedMetrics(std::initializer_list<const MetricTable*> tables);
 
-  /// Raises the agreed errors of metrics.
-  Report report(Faults faults);
+  /// Raises the agreed errors of metrics. Midway through a pass, those that tell samples apart have
+  /// only their counts: samples may still lack parts, and a bootstrap takes long.
+  Report report(Faults faults, bool is_midway = false);
   /// Warns of each metric whose replicas differ, unless it is among the `warned`, which it joins.
   void warn_of_replicas(Report& report, std::set<std::string>& warned) const;
   /// Moves the metrics out. `totals_only` takes what a reset leaves.
@@ -70,8 +80,15 @@ class MergedMetrics {
   Entry& open(const Heading& heading);
   RankAnswers holders_of(std::string_view name) const;
   void require_sound(std::string_view name, const Entry& entry, const MetricState& whole) const;
+  void require_sound_samples(std::string_view name, const Metric& metric, const MetricState& whole,
+                             bool is_midway) const;
   void add_results(Report& report, std::string_view name, std::size_t metric_size,
                    const MetricState& state, Faults faults) const;
+  void add_entry_array(Report::Entry& result, const Verb& verb, const ShapedState& state,
+                       Faults faults) const;
+  /// Nothing if it does not fit and faults are left out. `part` comes before the result's name.
+  std::optional<std::int64_t> integer_result(const Term& value, std::string_view part,
+                                             const Report::Entry& result, Faults faults) const;
   void sort_and_check_names(Report& report, Faults faults) const;
 
   Inbox inbox_;

@@ -2,55 +2,74 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 
-#include "rankwise/metrics/metric_state.hpp"
+#include "rankwise/metrics/shaped_state.hpp"
 
 namespace rankwise::detail {
 
 /// Reads what Metric::write wrote of a split metric, and calls visit(key, state) for each key.
-void read_by_key(Reader in, const auto& visit) {
-  for (std::size_t left = in.list_length(); left > 0; --left) {
+/// Returns whether the metric had too many keys, and so has none.
+[[nodiscard]] bool read_by_key(Reader in, const auto& visit) {
+  const std::size_t keys = in.list_length();
+  for (std::size_t i = 0; i < keys; ++i) {
     const std::string_view key = in.text();
     visit(key, in.section());
   }
+  const bool too_many = keys == 0 && !in.rest().empty();
+  if (too_many) in.require(in.flag(), "a number is out of range");
   in.require_end();
+  return too_many;
 }
 
 /// All that was recorded under one name: one state, or one for each key.
 class Metric {
  public:
-  using StatesByKey = std::map<std::string, MetricState, std::less<>>;
+  using StatesByKey = std::map<std::string, ShapedState, std::less<>>;
 
-  explicit Metric(const Verb& verb) : verb_(verb), whole_(verb) {}
+  explicit Metric(const Verb& verb) : verb_(std::make_unique<const Verb>(verb)), whole_(*verb_) {}
 
   void add(const VerbCall& call);
   void clear();
   void write(Writer& out) const;
   /// `other` must have the same verb.
   void merge(const Metric& other);
-  void merge(Reader state) { verb_.keyed ? merge_by_key(state) : whole_.merge(state); }
-  void merge(std::string_view key, Reader state) { state_of(key).merge(state); }
+  void merge(Reader state) { verb_->keyed ? merge_by_key(state) : whole_.merge(*verb_, state); }
+  void merge(std::string_view key, Reader state);
+  /// Frees its states, as it does by itself with a key past the verb's most_keys(). Like a bad
+  /// weight, that fault then reaches every rank, and in any order of merging.
+  void note_too_many_keys();
+  bool has_too_many_keys() const { return has_too_many_keys_; }
 
-  const Verb& verb() const { return verb_; }
+  const Verb& verb() const { return *verb_; }
   const StatesByKey& by_key() const { return by_key_; }
   /// Whether its state grows with its input.
-  bool holds_values() const { return facts_of(verb_.kind).needs == Needs::to_hold_elements; }
+  bool holds_values() const { return facts_of(verb_->kind).needs == Needs::to_hold_elements; }
+  /// Its one state, unless it is split by key or has a shape.
+  const MetricState* only_state() const {
+    return verb_->keyed || !verb_->shape.empty() ? nullptr : &whole_.whole();
+  }
   /// Over all keys, if there are any.
-  const MetricState& whole();
+  const ShapedState& over_keys();
+  /// Over all keys and entries.
+  const MetricState& whole() { return over_keys().whole(); }
   /// Calls visit(result, state) for its one state or for each key's, named as in a report.
   void for_each_state(std::string_view name, const auto& visit) const {
-    if (!verb_.keyed) visit(std::string(name), whole_);
-    for (const auto& [key, state] : by_key_) visit(std::string(name) + "/" + key, state);
+    if (!verb_->keyed) visit(std::string(name), whole_.whole());
+    for (const auto& [key, state] : by_key_) visit(std::string(name) + "/" + key, state.whole());
   }
 
  private:
-  MetricState& state_of(std::string_view key);
+  /// Null if there are too many keys.
+  ShapedState* state_of(std::string_view key);
   void merge_by_key(const Reader& in);
 
-  Verb verb_;
-  MetricState whole_;
+  /// On the heap, because the states borrow its parameters and a Metric may move.
+  std::unique_ptr<const Verb> verb_;
+  ShapedState whole_;
   StatesByKey by_key_;
+  bool has_too_many_keys_ = false;
 };
 
 }  // namespace rankwise::detail

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "rankwise/data/blocks.hpp"
+#include "rankwise/statistics/row_statistic.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -41,6 +42,42 @@ class TermBlocks {
   std::optional<Source> source_;
 };
 
+// Calls use() with the same call, on these blocks alone.
+void use_as_call(const Blocks& blocks, VerbCall call, const auto& use) {
+  const Shape line{static_cast<std::int64_t>(blocks.values.size)};
+  const auto view = [&line](const void* data, DType dtype) {
+    return data != nullptr ? std::optional(View(data, dtype, line)) : std::nullopt;
+  };
+  const std::array views{view(blocks.values.elements, blocks.values.dtype),
+                         view(blocks.partners.elements, blocks.partners.dtype),
+                         view(blocks.values.mask, DType::boolean),
+                         view(blocks.weights.elements, blocks.weights.dtype)};
+  const auto given = [&views](std::size_t i) { return views[i] ? &*views[i] : nullptr; };
+  call.inputs = {given(0), given(1), given(2), given(3)};
+  use(call);
+}
+
+bool takes_blocks(Needs needs) { return needs == Needs::a_summary || needs == Needs::sample_ids; }
+
+Shape without_last(const Shape& shape) { return Shape(std::span(shape.begin(), shape.end() - 1)); }
+
+bool row_has_nan(const View& row) {
+  if (!is_floating(row.dtype())) return false;
+  // A block that has a range has no NaN.
+  std::int64_t left = row.size();
+  for (BlockReader blocks(&row, row.shape()); !only_sums_are_fast && left > 0;) {
+    const std::int64_t size = std::min<std::int64_t>(left, largest_block);
+    if (!range_of_block(blocks.next(static_cast<std::size_t>(size)))) break;
+    left -= size;
+  }
+  if (left == 0) return false;
+  TermReader terms(row);
+  for (left = row.size(); left > 0; --left) {
+    if (terms.next().is_nan()) return true;
+  }
+  return false;
+}
+
 // The least, so that the order of arrival cannot show in an error.
 void note(std::optional<Term>& least, const Term& refused) {
   if (!least || std::is_lt(sort_order(refused, *least))) least = refused;
@@ -54,9 +91,16 @@ std::int64_t add_counts(std::int64_t left, std::int64_t right) {
 }  // namespace
 
 void MetricState::add(const VerbCall& call) {
+  if (call.sample != nullptr) statistic_->start_sample(*call.sample);
   const std::int64_t count_before = count_;
-  if (facts_of(kind_).needs == Needs::their_sum) {
-    add_by_sums(call);
+  const Needs needs = facts_of(kind_).needs;
+  if (call.step) statistic_->enter(*call.step);
+  if (call.has_partial_sums) {
+    add_partial_sums(call.values());
+  } else if (needs == Needs::whole_rows) {
+    add_by_rows(call);
+  } else if (takes_blocks(needs) && chosen_path() != Path::scalar) {
+    add_by_blocks(call);
   } else {
     add_by_terms(call);
   }
@@ -65,38 +109,54 @@ void MetricState::add(const VerbCall& call) {
   if (count_ > count_before) input_ = std::max(input_, floats ? Input::floats : Input::integers);
 }
 
-void MetricState::add_by_sums(const VerbCall& call) {
+void MetricState::add_by_blocks(const VerbCall& call) {
   const View& array = call.values();
   BlockReader values(&array, array.shape());
+  BlockReader partners(call.partners(), array.shape());
   BlockReader mask(call.mask(), array.shape());
   BlockReader weights(call.weight(), array.shape());
   std::array<Cuts, 2> cuts;
-  for (std::int64_t left = array.size(); left > 0;) {
-    const std::int64_t taken = std::min<std::int64_t>(left, largest_block);
-    const auto size = static_cast<std::size_t>(taken);
-    const Block block{values.next(size), size, mask.next_as_mask(size)};
-    const std::byte* const weight = weights.next(size);
-    left -= taken;
-    if (weight == nullptr) {
-      if (const auto sum = sum_block(array.dtype(), block, cuts[0])) {
-        hand_over({sum->count, sum->used()});
-        continue;
-      }
-    } else if (const auto sum =
-                   sum_weighted_block(array.dtype(), block, weights.dtype(), weight, cuts)) {
-      hand_over({.count = sum->weights.count,
-                 .values = sum->products.used(),
-                 .total_weight = sum->weights.used()});
-      continue;
+  for (std::int64_t left = array.size(); left > 0; left -= std::int64_t{largest_block}) {
+    const auto size = static_cast<std::size_t>(std::min<std::int64_t>(left, largest_block));
+    const std::uint8_t* const kept = mask.next_as_mask(size);
+    const Blocks blocks{values.next(size, kept), partners.next(size, kept),
+                        weights.next(size, kept), call.ignored_label, cuts};
+    if (const std::optional<std::int64_t> count = statistic_->add_whole(blocks)) {
+      count_ += *count;
+    } else if (std::cmp_equal(size, array.size())) {
+      add_by_terms(call);
+    } else {
+      use_as_call(blocks, call, [this](const VerbCall& piece) { add_by_terms(piece); });
     }
-    const auto line = [taken](const void* data, DType dtype) {
-      return data != nullptr ? std::optional(View(data, dtype, {taken})) : std::nullopt;
-    };
-    const std::array views{line(block.elements, array.dtype()), line(block.mask, DType::boolean),
-                           line(weight, weights.dtype())};
-    const auto given = [&](std::size_t i) { return views[i] ? &*views[i] : nullptr; };
-    add_by_terms({call.verb, call.name, {given(0), nullptr, given(1), given(2)}, call.nan});
   }
+}
+
+void MetricState::add_by_rows(const VerbCall& call) {
+  const View& array = call.values();
+  const Shape samples = without_last(array.shape());
+  const View firsts(array.data(), array.dtype(), samples, without_last(array.strides()));
+  Cursor starts(firsts, samples);
+  TermBlocks labels(call.partners(), samples);
+  TermBlocks mask(call.mask(), samples);
+  TermBlocks weights(call.weight(), samples);
+
+  for (std::int64_t left = firsts.size(); left > 0; --left) {
+    for (TermBlocks* operand : {&labels, &mask, &weights}) operand->read(1);
+    const View row(starts.next(1).data, array.dtype(), {array.shape()[samples.size()]},
+                   {array.strides()[samples.size()]});
+    if (mask.at(0) != nullptr && mask.at(0)->is_zero()) continue;
+    const Term stand_in = call.nan == Nan::skip && row_has_nan(row) ? term_nan : Term{};
+    if (!admits(call, stand_in, labels.at(0), weights.at(0))) continue;
+    static_cast<RowStatistic&>(*statistic_).add_row({row, labels.at(0), weights.at(0)});
+    ++count_;
+  }
+}
+
+void MetricState::add_partial_sums(const View& sums) {
+  std::vector<Term> terms(static_cast<std::size_t>(sums.size()));
+  TermReader(sums, sums.shape()).read(terms);
+  const std::int64_t count = to_int64(terms.front()).value_or(0);
+  if (count > 0) hand_over({count, std::span(terms).subspan(1)});
 }
 
 void MetricState::hand_over(const Elements& elements) {

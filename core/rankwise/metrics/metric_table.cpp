@@ -4,6 +4,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/statistics/histogram.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 // These are added to four times the number of the kind.
 constexpr int is_keyed = 1;
 constexpr int has_shard = 2;
+constexpr int has_shape = 1024;
 
 std::string describe(const Verb& verb, std::optional<std::int64_t> shard) {
   return concat(to_string(verb), shard ? concat(" of shard ", *shard) : "");
@@ -28,23 +30,45 @@ std::string describe(const Verb& verb, std::optional<std::int64_t> shard) {
 void Heading::write(Writer& out) const {
   out.text(name);
   out.count((4 * static_cast<int>(verb.kind)) + (verb.keyed ? is_keyed : 0) +
-            (shard ? has_shard : 0));
-  if (facts_of(verb.kind).parameter) write_term(out, term_of_double(verb.parameter));
+            (shard ? has_shard : 0) + (verb.shape.empty() ? 0 : has_shape));
+  if (verb.kind == Kind::histogram) out.varint(verb.parameters.size());
+  for (const double parameter : verb.parameters) write_term(out, term_of_double(parameter));
+  if (!verb.shape.empty()) out.varint(verb.shape.size());
+  for (const std::int64_t extent : verb.shape) out.count(extent);
   if (shard) out.integer(*shard);
 }
 
 Heading Heading::read(Reader& in, std::string_view name) {
   Heading heading{name};
   const std::int64_t tag = in.count();
-  const std::optional<Kind> kind = kind_numbered(tag / 4);
+  const std::optional<Kind> kind = kind_numbered((tag & ~has_shape) / 4);
   if (!kind) in.reject("it has a metric of an unknown kind");
   heading.verb = {.kind = *kind, .keyed = (tag & is_keyed) != 0};
-  if (const std::optional<Parameter>& parameter = facts_of(*kind).parameter) {
-    heading.verb.parameter = to_double(read_term(in));
-    in.require(parameter->accepts(heading.verb.parameter), "a metric's parameter is out of range");
+  for (const Parameter& parameter : facts_of(*kind).parameters) {
+    const double value = to_double(read_term(in));
+    in.require(parameter.accepts(value), "a metric's parameter is out of range");
+    heading.verb.parameters.push_back(value);
+  }
+  if (*kind == Kind::histogram) {
+    heading.verb.parameters.resize(in.list_length());
+    for (double& edge : heading.verb.parameters) edge = to_double(read_term(in));
+    in.require(are_histogram_edges(heading.verb.parameters), "a histogram has invalid edges");
+  }
+  if ((tag & has_shape) != 0) {
+    std::vector<std::int64_t>& shape = heading.verb.shape;
+    shape.resize(in.list_length());
+    for (std::int64_t& extent : shape) extent = in.count();
+    in.require(takes_shape(*kind) && !shape.empty() && is_entry_shape(shape),
+               "a metric has an invalid shape");
   }
   if ((tag & has_shard) != 0) heading.shard = in.integer();
   return heading;
+}
+
+ByteSpan read_earlier_state(Reader& in, const Reader& table) {
+  Reader earlier = table;
+  earlier.raw(in.varint());
+  return earlier.blob();
 }
 
 Metric& MetricTable::open(const Heading& heading) {
@@ -94,6 +118,20 @@ void MetricTable::check_verb(std::string_view name, const Verb& verb) const {
   const Entry* const found = entries_.find(name);
   if (found != nullptr && found->metric.verb() != verb)
     raise_kind_conflict(name, to_string(found->metric.verb()), to_string(verb));
+}
+
+void MetricTable::check_merge(const MetricTable& other) const {
+  const bool may_fill = entries_.size() + other.entries_.size() > limits::names;
+  std::size_t in_use = may_fill ? size() : 0;
+  other.for_each([&](const Heading& heading, const Metric& /*metric*/) {
+    const Entry* const found = entries_.find(heading.name);
+    if (found == nullptr || !found->in_use) {
+      check_room_for_name(in_use++, heading.name);
+    } else if (found->metric.verb() != heading.verb || found->shard != heading.shard) {
+      raise_kind_conflict(heading.name, describe(found->metric.verb(), found->shard),
+                          describe(heading.verb, heading.shard));
+    }
+  });
 }
 
 void MetricTable::clear() {

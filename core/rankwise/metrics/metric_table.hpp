@@ -22,12 +22,22 @@ struct Heading {
   static Heading read(Reader& in, std::string_view name);
 };
 
-/// Reads what MetricTable::write wrote, and calls visit(heading, state) for each metric.
+/// The rare case of read_state. It stands apart so that the usual one is inlined in a merge.
+ByteSpan read_earlier_state(Reader& in, const Reader& table);
+
+/// Reads what follows a heading in `table`: a state, or an empty blob and the offset of one.
+inline Reader read_state(Reader& in, const Reader& table) {
+  const ByteSpan state = in.blob();
+  return {state.empty() ? read_earlier_state(in, table) : state, in.sender()};
+}
+
+/// Reads a table, and calls visit(heading, state) for each metric.
 void read_table(Reader& in, const auto& visit) {
+  const Reader table = in;
   Heading heading;
   for (std::size_t left = in.list_length(); left > 0; --left) {
     heading = Heading::read(in, in.name_after(heading.name));
-    visit(heading, in.section());
+    visit(heading, read_state(in, table));
   }
 }
 
@@ -44,6 +54,8 @@ class MetricTable {
   static MetricTable load(Reader& in);
   /// Raises kind_conflict if the name is in use for another verb.
   void check_verb(std::string_view name, const Verb& verb) const;
+  /// Raises what merge(other) would, halfway through.
+  void check_merge(const MetricTable& other) const;
 
   /// Empties every metric, and frees its name.
   void clear();
@@ -65,16 +77,10 @@ class MetricTable {
   }
   bool contains(std::string_view name) const { return entries_.find(name) != nullptr; }
   void write(Writer& out) const {
-    write(out, [](const Heading& /*heading*/, const Metric& /*metric*/, std::size_t /*bytes*/) {});
-  }
-  /// Also calls note(heading, metric, bytes) with the size of each metric's entry.
-  void write(Writer& out, const auto& note) const {
     out.varint(size());
     for_each([&](const Heading& heading, const Metric& metric) {
-      const std::size_t start = out.bytes().size();
       heading.write(out);
       out.section([&] { metric.write(out); });
-      note(heading, metric, out.bytes().size() - start);
     });
   }
 

@@ -6,17 +6,18 @@ namespace rankwise::detail {
 
 void Replicas::merge_into(Metric& metric, std::int64_t shard, const Reader& states) {
   if (!metric.verb().keyed) {
-    if (choose({shard, {}}, states)) metric.merge(states);
+    if (choose(metric.verb(), {shard, {}}, states)) metric.merge(states);
     return;
   }
-  read_by_key(states, [&](std::string_view key, const Reader& state) {
-    if (choose({shard, key}, state)) metric.merge(key, state);
+  const bool too_many = read_by_key(states, [&](std::string_view key, const Reader& state) {
+    if (choose(metric.verb(), {shard, key}, state)) metric.merge(key, state);
   });
+  if (too_many) metric.note_too_many_keys();
 }
 
 // Values are not compared, since true replicas may differ in their last bits.
-bool Replicas::choose(const Place& place, const Reader& state) {
-  const Replica replica{state.sender(), MetricState::count_in(state)};
+bool Replicas::choose(const Verb& verb, const Place& place, const Reader& state) {
+  const Replica replica{state.sender(), ShapedState::count_in(verb, state)};
   const auto [chosen, is_lowest] = chosen_.try_emplace(place, replica);
   // Nothing is lost with a replica that has no elements.
   if (replica.count != chosen->second.count && replica.count > 0 && !difference_)

@@ -34,7 +34,7 @@ class Replicas {
     Replica left_out;
   };
 
-  bool choose(const Place& place, const Reader& state);
+  bool choose(const Verb& verb, const Place& place, const Reader& state);
 
   std::map<Place, Replica> chosen_;
   std::optional<Difference> difference_;  // The first.

@@ -18,6 +18,12 @@ Number Report::operator[](std::string_view name) const {
   std::string reason = detail::concat("no rank recorded it. It has ", detail::list_names(values_));
   if (found.confusion) {
     reason = "it is a classification, with results under names such as its own plus \"/accuracy\"";
+    if (!contains(detail::concat(name, "/accuracy")))
+      reason = "it is a multi-label classification, with results under its name and a suffix";
+  } else if (found.array) {
+    reason = "it has only an array, which array() gives";
+  } else if (!found.absence.empty()) {
+    reason = found.absence;
   } else if (found.count > 0) {
     reason = detail::concat("it is not defined for its ", detail::counted(count(name), "element"));
   } else if (!found.name.empty()) {
@@ -40,6 +46,21 @@ std::vector<std::int64_t> Report::integer_keys(std::string_view name) const {
   }
   std::ranges::sort(numbers);
   return numbers;
+}
+
+View Report::array(std::string_view name) const {
+  if (const auto& found = entry(name).array) return *found;
+  throw InputError(ErrorCode::unknown_name,
+                   detail::concat("The report has no array ", detail::quote(name),
+                                  ". array_names() lists those that it has."));
+}
+
+std::vector<std::string> Report::array_names() const {
+  std::vector<std::string> names;
+  for (const Entry& each : entries_) {
+    if (each.array) names.push_back(each.name);
+  }
+  return names;
 }
 
 Confusion Report::confusion(std::string_view name) const {

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "rankwise/data/view.hpp"
 #include "rankwise/numeric/number.hpp"
 
 namespace rankwise {
@@ -17,38 +18,58 @@ namespace rankwise {
 class Confusion;
 
 namespace detail {
+class Derivations;
 class MergedMetrics;
 class Round;
 struct ReportPickle;
 }  // namespace detail
 
-/// A read-only mapping from names to results, sorted by name. A mean or extreme of no elements is
-/// absent from it: neither zero nor NaN.
+/// A read-only mapping from metric names to results, sorted by name. A mean, minimum or maximum of
+/// no elements is absent from the report, rather than zero or NaN.
+///
+/// Read one result with `report["loss"]`, or all with `for (const auto& [name, number] : report)`.
 class Report {
  public:
-  /// Raises unknown_name if the metric is absent.
+  /// The result with this name. Throws unknown_name if it is absent.
   Number operator[](std::string_view name) const;
+  /// Whether the report has a number with this name.
   bool contains(std::string_view name) const;
   /// How many elements went into the metric: 0 if it is absent.
   std::int64_t count(std::string_view name) const { return entry(name).count; }
-  /// How many NaNs were left out of it under Nan::skip.
+  /// How many NaNs were left out of the metric under Nan::skip.
   std::int64_t skipped(std::string_view name) const { return entry(name).skipped; }
-  /// The keys that a metric was split by on any rank, sorted. Its results are at "name/key".
+  /// The `by` keys of a metric on all ranks, sorted as text. Each key's result is at "name/key".
   std::vector<std::string> keys(std::string_view name) const { return entry(name).keys; }
-  /// The same as numbers, ascending. Raises invalid_dtype if one is no int64.
+  /// The `by` keys of a metric as integers, ascending. Throws invalid_dtype if a key is not an
+  /// int64.
   std::vector<std::int64_t> integer_keys(std::string_view name) const;
-  /// The result of classify(). Raises unknown_name if it had no samples.
+  /// An array result, such as a histogram's bins, as float64 or int64 in row-major order. The view
+  /// owns its elements. Throws unknown_name if there is no such array.
+  View array(std::string_view name) const;
+  /// The names that array() takes, sorted. Iterating a report gives only its numbers.
+  std::vector<std::string> array_names() const;
+  /// The confusion matrix and scores of Recorder::classify. Throws unknown_name if the metric had
+  /// no samples.
   Confusion confusion(std::string_view name) const;
-  /// Where rankwise had to guess and could not check the guess. Each names the cause and the fix,
-  /// and all ranks have the same. Python raises them as GuessWarning.
+  /// A message for each guess that rankwise made and could not check. Each names the cause and the
+  /// fix, and all ranks have the same messages. Python issues them as GuessWarning.
   const std::vector<std::string>& warnings() const { return warnings_; }
+  /// The report as one line of JSON: `{"values":{name:number},"arrays":{name:nested lists}}`.
+  /// Integers stay integers, and finite floats read back with the same bits. Other floats become
+  /// the strings "NaN", "Infinity" and "-Infinity".
+  std::string to_json() const;
 
+  /// How many numbers the report has. Arrays are not counted.
   std::size_t size() const { return values_.size(); }
+  /// Whether the report has no numbers.
   bool empty() const { return values_.empty(); }
+  /// Iterates over the numbers by name, each as a `std::pair<std::string, Number>`.
   auto begin() const { return values_.begin(); }
+  /// The end of the numbers.
   auto end() const { return values_.end(); }
 
  private:
+  friend detail::Derivations;
   friend detail::MergedMetrics;
   friend detail::Round;
   friend detail::ReportPickle;
@@ -65,6 +86,8 @@ class Report {
     std::int64_t skipped = 0;
     std::vector<std::string> keys;
     std::shared_ptr<const Confusion> confusion;
+    std::shared_ptr<const View> array;
+    std::string absence;  // Why a derived value is absent.
   };
   /// One without a name if there is none.
   const Entry& entry(std::string_view name) const;
@@ -75,7 +98,7 @@ class Report {
   std::vector<std::string> warnings_;
 };
 
-/// One line: "loss=0.25 tokens=4096".
+/// Prints the report on one line, as in "loss=0.25 tokens=4096".
 std::ostream& operator<<(std::ostream& out, const Report& report);
 
 }  // namespace rankwise

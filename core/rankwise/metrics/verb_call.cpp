@@ -1,17 +1,55 @@
 #include "rankwise/metrics/verb_call.hpp"
 
+#include <limits>
+
 #include "rankwise/base/text.hpp"
-#include "rankwise/data/elements.hpp"
+#include "rankwise/statistics/histogram.hpp"
 
 namespace rankwise::detail {
+
+bool is_entry_shape(std::span<const std::int64_t> shape) {
+  const std::int64_t entries = element_count(shape).value_or(0);
+  return shape.size() <= limits::dimensions && entries > 0 && entries <= limits::entries;
+}
+
+bool Verb::has_interval() const {
+  return facts_of(kind).needs == Needs::sample_ids &&
+         !term_of_double(std::span(parameters).last(3).front()).is_zero();
+}
+
+std::size_t Verb::most_keys() const {
+  if (kind == Kind::covariance) {
+    const auto features = static_cast<std::size_t>(parameters[0]);
+    return limits::keyed_covariances / (features * features);
+  }
+  if (kind == Kind::histogram) return limits::keyed_entries / (parameters.size() - 1);
+  return shape.empty() ? std::numeric_limits<std::size_t>::max()
+                       : limits::keyed_entries / entries();
+}
 
 std::string to_string(const Verb& verb) {
   const KindFacts& facts = facts_of(verb.kind);
   std::string text(facts.name);
-  if (facts.parameter)
-    text +=
-        concat(" (", facts.parameter->name, " ", to_string(term_of_double(verb.parameter)), ")");
+  // Without an interval, its three parameters say nothing.
+  const bool skips_three = facts.needs == Needs::sample_ids && !verb.has_interval();
+  const std::size_t shown = facts.parameters.size() - (skips_three ? 3 : 0);
+  for (std::size_t i = 0; i < shown; ++i) {
+    const Parameter& parameter = facts.parameters[i];
+    text += concat(i == 0 ? " (" : ", ", parameter.name, " ", parameter.spell(verb.parameters[i]));
+  }
+  if (shown > 0) text += ')';
+  if (verb.kind == Kind::histogram)
+    text += concat(" (", describe_histogram_edges(verb.parameters), ")");
+  if (!verb.shape.empty()) text += concat(" of shape ", to_string(Shape(verb.shape)));
   return verb.keyed ? text + " split by key" : text;
+}
+
+void VerbCall::use_pieces(std::int64_t most,
+                          const std::function<void(const VerbCall&)>& use) const {
+  const std::int64_t rows = values().shape()[0];
+  const std::int64_t at_once = most / (values().size() / rows);
+  for (std::int64_t first = 0; first < rows; first += std::max<std::int64_t>(at_once, 1))
+    at_once == 0 ? use_row(first, use) : use_rows(first, std::min(first + at_once, rows), use);
 }
 
 std::string VerbCall::key() const {

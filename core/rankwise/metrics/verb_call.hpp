@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "rankwise/data/elements.hpp"
 #include "rankwise/metrics/recorder.hpp"
+#include "rankwise/numeric/small_vector.hpp"
 #include "rankwise/statistics/statistic.hpp"
 
 namespace rankwise::detail {
@@ -17,14 +21,35 @@ namespace rankwise::detail {
 /// What a metric is. Every recording under its name must have the same, on every rank.
 struct Verb {
   Kind kind;
-  double parameter = 0;
+  /// As its KindFacts lists them. Those of a histogram are its edges.
+  VerbParameters parameters{};
   bool keyed = false;
+  /// The values' last dimensions, if each entry of those has a result of its own.
+  std::vector<std::int64_t> shape{};
+
+  /// 1 if it has no shape.
+  std::size_t entries() const { return static_cast<std::size_t>(element_count(shape).value_or(0)); }
+  bool has_interval() const;
+  /// Limited only where each key has an array in the report.
+  std::size_t most_keys() const;
 
   friend bool operator==(const Verb&, const Verb&) = default;
 };
 
-/// As in: a quantile (q 0.9) split by key.
+/// Whether a verb of this kind may have a shape. Its result must be one number, and nothing else.
+inline bool takes_shape(Kind kind) {
+  return kind <= Kind::quantile || kind == Kind::correlation || kind == Kind::sem;
+}
+/// Whether a verb may have this one.
+bool is_entry_shape(std::span<const std::int64_t> shape);
+
+/// As in: a quantile (q 0.9) of shape [8] split by key.
 std::string to_string(const Verb& verb);
+
+/// What a rank without samples may give, whatever shape those of the others have.
+inline bool is_empty_list(const View& array) {
+  return array.shape().size() == 1 && array.size() == 0;
+}
 
 /// The arguments of one call of a verb.
 struct VerbCall {
@@ -37,6 +62,12 @@ struct VerbCall {
   std::optional<std::int64_t> ignored_label{};
   /// If the keys are text, keys() holds places among these.
   std::shared_ptr<const KeyTexts> key_texts{};
+  /// The values are as record_partial_sums takes them.
+  bool has_partial_sums = false;
+  /// For a statistic that tells samples apart: the id of the one that all the values belong to.
+  const std::string* sample = nullptr;
+  /// If the verb takes one.
+  std::optional<CallStep> step{};
 
   const View& values() const { return *inputs[0]; }
   const View* partners() const { return inputs[1]; }
@@ -47,7 +78,11 @@ struct VerbCall {
   const View& samples() const { return partners() != nullptr ? *partners() : values(); }
 
   /// An empty list of scores cannot tell how many a sample has, so it must not fix the verb.
-  bool says_nothing() const { return verb.kind == Kind::auroc && values().size() == 0; }
+  bool says_nothing() const {
+    return values().size() == 0 &&
+           (verb.kind == Kind::auroc || verb.kind == Kind::averaged_auroc ||
+            verb.kind == Kind::average_precision || facts_of(verb.kind).needs == Needs::whole_rows);
+  }
 
   /// The same call, on the copies that a backlog has kept.
   VerbCall with(std::string_view kept_name, std::span<const View* const> kept_inputs) const {
@@ -71,7 +106,14 @@ struct VerbCall {
     use_cut([row](const View& array) { return array[row]; }, use);
   }
 
-  /// How the key of a recording that has just one is spelled.
+  void use_rows(std::int64_t first, std::int64_t end, const auto& use) const {
+    use_cut([=](const View& array) { return rows_between(array, first, end); }, use);
+  }
+  /// Calls use() with runs of rows that have at most `most` values. Longer rows come one at a time,
+  /// as from use_row(). The values must have a dimension, and some elements.
+  void use_pieces(std::int64_t most, const std::function<void(const VerbCall&)>& use) const;
+
+  /// How the key of the first row is spelled.
   std::string key() const;
 };
 

@@ -5,38 +5,59 @@
 
 #include "rankwise/data/backlog.hpp"
 #include "rankwise/metrics/metric_table.hpp"
+#include "rankwise/metrics/task_keys.hpp"
 #include "rankwise/protocol/group.hpp"
 
 namespace rankwise::detail {
 
-/// What one rank has recorded and not yet shared.
-struct Window final : Recorder {
+/// What one rank has recorded and not yet shared. Its backlog points into it, so it never moves.
+class Window final : public Recorder {
+ public:
   Window(const Group& group, std::optional<std::int64_t> usual_shard)
       : backlog(group.options().backlog_bytes, group.options().timeout), shard(usual_shard) {}
 
-  void record(const VerbCall& call) override {
+  void record(const VerbCall& call) override { record(call, nullptr); }
+  /// `partner` is a table that this one may have to merge with. It gets the name too.
+  void record(const VerbCall& call, MetricTable* partner) {
     if (call.says_nothing()) return;
-    carried.check_verb(call.name, call.verb);
     backlog.make_room(call.inputs);
-    const Heading heading{call.name, call.verb, call.shard ? call.shard : shard};
-    if (unreported) unreported->open(heading);  // The two tables may have to merge.
-    Metric& metric = table.open(heading);
+    if (partner != nullptr) partner->open(heading_of(call));
+    add(call);
+  }
+
+  /// Takes over all that another window has. It does not wait for the device.
+  void take_over(std::unique_ptr<Window> other) {
+    table.merge(other->table);
+    keys.add(other->keys);
+    other->heir_ = this;
+    other->backlog.pass_on();
+  }
+
+  MetricTable table;
+  /// Of the states that it has absorbed.
+  TaskKeys keys;
+  Backlog backlog;
+  std::optional<std::int64_t> shard;
+
+ private:
+  Heading heading_of(const VerbCall& call) const {
+    return {call.name, call.verb, call.shard ? call.shard : shard};
+  }
+
+  void add(const VerbCall& call) {
+    Metric& metric = table.open(heading_of(call));
     if (backlog.can_skip(call.inputs)) {
       metric.add(call);
       return;
     }
     backlog.add(call.name, call.inputs,
-                [&metric, call](std::string_view name, Backlog::Inputs arrived) {
-                  metric.add(call.with(name, arrived));
+                [this, &metric, call](std::string_view name, Backlog::Inputs inputs) {
+                  const VerbCall kept = call.with(name, inputs);
+                  heir_ != nullptr ? heir_->add(kept) : metric.add(kept);
                 });
   }
 
-  MetricTable table;
-  MetricTable carried;  // Merged over ranks: the totals as of the last reset, or a snapshot.
-  /// What this rank sent in a resetting sync whose report it did not get. Other ranks may have.
-  std::optional<MetricTable> unreported{};
-  Backlog backlog;
-  std::optional<std::int64_t> shard;
+  Window* heir_ = nullptr;
 };
 
 }  // namespace rankwise::detail

@@ -5,16 +5,11 @@
 #include "rankwise/numeric/block_sum.hpp"
 
 #include <algorithm>
-#include <cfloat>
 #include <cstring>
 #include <limits>
 #include <utility>
 
-// The cut is (x + c) - c, which -ffast-math folds away. The build turns that off for this file.
-#if defined(__GNUC__) && FLT_EVAL_METHOD == 0 && !defined(__FAST_MATH__) && \
-    !defined(__ASSOCIATIVE_MATH__)
-#define RANKWISE_VECTORS
-#endif
+#include "rankwise/numeric/vectors.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -27,19 +22,6 @@ constexpr int most_pieces = 4;
 static_assert(largest_block == 1 << (52 - piece_bits));
 
 constexpr std::size_t elements_a_step = 16;
-
-template <class T, std::size_t Lanes>
-struct VectorOf {
-  using Type [[gnu::vector_size(sizeof(T) * Lanes)]] = T;
-};
-template <class T, std::size_t Lanes>
-using Vector = typename VectorOf<T, Lanes>::Type;
-
-bool rounds_to_nearest() {
-  const volatile double one = 1;
-  const volatile double tiny = 1e-30;
-  return one + tiny == one - tiny;
-}
 
 // One piece has a bit to spare, as nothing is rounded into it.
 int widest_span(int pieces) { return (pieces * piece_bits) + 1; }
@@ -60,7 +42,6 @@ struct Findings {
   std::uint32_t least = ~0U;
 };
 
-// Its functions are inlined so that they take the instruction set of their caller.
 template <class Float, std::size_t RegisterBytes, std::size_t Pieces>
 class Pass {
  public:
@@ -92,7 +73,7 @@ class Pass {
   }
 
  private:
-  using Bits = std::conditional_t<sizeof(Float) == 4, std::uint32_t, std::uint64_t>;
+  using Bits = BitsOf<Float>;
   static constexpr std::size_t lanes = RegisterBytes / sizeof(Float);
   static constexpr std::size_t double_lanes = RegisterBytes / sizeof(double);
   using Elements = Vector<Bits, lanes>;
@@ -111,7 +92,7 @@ class Pass {
     for (std::size_t i = 0; i < elements_a_step; i += lanes) {
       Elements bits;
       std::memcpy(&bits, elements + (i * sizeof(Float)), sizeof bits);
-      if constexpr (Masked) apply_mask(bits, mask + i, std::make_index_sequence<lanes>());
+      if constexpr (Masked) apply_mask(bits, mask + i);
       // Taking one off sends zeros to the far end, where they cannot be the least.
       const Elements magnitude = bits & (~Bits{0} >> 1);
       const auto high = reinterpret_cast<Words>(magnitude);
@@ -122,10 +103,9 @@ class Pass {
     }
   }
 
-  template <std::size_t... Lane>
-  [[gnu::always_inline]] void apply_mask(Elements& bits, const std::uint8_t* mask,
-                                         std::index_sequence<Lane...> /*lanes*/) {
-    const auto masked = reinterpret_cast<Elements>(Elements{mask[Lane]...} == 0);
+  [[gnu::always_inline]] void apply_mask(Elements& bits, const std::uint8_t* mask) {
+    Elements masked;
+    find_masked(masked, mask, std::make_index_sequence<lanes>());
     bits &= ~masked;
     masked_ -= masked;
   }
@@ -199,7 +179,7 @@ template <class Float>
 template <class Float>
 Findings pass(const Block& block, const Cuts& cuts) {
 #ifdef __x86_64__
-  if (sum_path() == SumPath::avx2) return pass_with_avx2<Float>(block, cuts);
+  if (chosen_path() == Path::avx2) return pass_with_avx2<Float>(block, cuts);
 #endif
   return pass_with<Float, 16>(block, cuts);
 }
@@ -208,7 +188,7 @@ template <class Float>
 Term sum_of_zeros(const Block& block) {
   for (std::size_t i = 0; i < block.size; ++i) {
     const std::byte sign = block.elements[((i + 1) * sizeof(Float)) - 1];
-    if (sign == std::byte{0} && (block.mask == nullptr || block.mask[i] != 0)) return {};
+    if (sign == std::byte{0} && block.keeps(i)) return {};
   }
   return {.negative = true};
 }
@@ -255,76 +235,18 @@ std::optional<BlockSum> sum_in_vectors(const Block& block, Cuts& cuts) {
 
 #endif
 
-SumPath& chosen_path() {
-  static SumPath path = sum_paths().back();
-  return path;
-}
-
 }  // namespace
-
-std::vector<SumPath> sum_paths() {
-  std::vector<SumPath> paths{SumPath::scalar};
-#ifdef RANKWISE_VECTORS
-  paths.push_back(SumPath::portable);
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-    paths.push_back(SumPath::avx2);
-#endif
-#endif
-  return paths;
-}
-
-void choose_sum_path(SumPath path) { chosen_path() = path; }
-SumPath sum_path() { return chosen_path(); }
 
 template <class Float>
 std::optional<BlockSum> sum_floats([[maybe_unused]] const Block& block,
                                    [[maybe_unused]] Cuts& cuts) {
 #ifdef RANKWISE_VECTORS
-  if (sum_path() != SumPath::scalar) return sum_in_vectors<Float>(block, cuts);
+  if (chosen_path() != Path::scalar) return sum_in_vectors<Float>(block, cuts);
 #endif
   return std::nullopt;
 }
 
 template std::optional<BlockSum> sum_floats<float>(const Block& block, Cuts& cuts);
 template std::optional<BlockSum> sum_floats<double>(const Block& block, Cuts& cuts);
-
-// The product of two floats fits a double exactly, and is never subnormal there.
-std::optional<WeightedBlockSum> sum_weighted_floats(const Block& block, const std::byte* weights,
-                                                    std::array<Cuts, 2>& cuts) {
-  constexpr std::uint32_t sign = 0x80000000;
-  constexpr std::uint32_t least_normal = 0x00800000;
-  constexpr std::uint32_t infinity = 0x7F800000;
-  std::array<std::uint8_t, largest_block> kept;
-  if (block.mask != nullptr) {
-    std::copy_n(block.mask, block.size, kept.begin());
-  } else {
-    std::fill_n(kept.begin(), block.size, 1);
-  }
-
-  // Without branches, so that it vectorises.
-  const auto all_if = [](bool condition) { return 0U - (condition ? 1U : 0U); };
-  std::array<double, largest_block> products;
-  std::uint32_t unusual = 0;
-  for (std::size_t i = 0; i < block.size; ++i) {
-    auto weight = element_at<std::uint32_t>(weights, i);
-    const std::uint32_t keep = all_if(kept[i] != 0) & all_if((weight & ~sign) != 0);
-    weight &= keep;
-    const std::uint32_t value = element_at<std::uint32_t>(block.elements, i) & keep;
-    const bool subnormal = (value & ~sign) - 1 < least_normal - 1;
-    unusual |=
-        all_if(subnormal) | (keep & all_if(weight - least_normal >= infinity - least_normal));
-    kept[i] = static_cast<std::uint8_t>(keep);
-    products[i] = double{std::bit_cast<float>(value)} * double{std::bit_cast<float>(weight)};
-  }
-  if (unusual != 0) return std::nullopt;
-
-  const std::optional<BlockSum> of_products = sum_floats<double>(
-      {reinterpret_cast<const std::byte*>(products.data()), block.size, kept.data()}, cuts[0]);
-  const std::optional<BlockSum> of_weights =
-      sum_floats<float>({weights, block.size, kept.data()}, cuts[1]);
-  if (!of_products || !of_weights) return std::nullopt;
-  return WeightedBlockSum{*of_products, *of_weights};
-}
 
 }  // namespace rankwise::detail

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "rankwise/base/wire.hpp"
 #include "rankwise/numeric/fixed_point.hpp"
@@ -17,6 +18,9 @@ class ExactSum {
   void add(const Term& value) {
     if (note_form(value)) finite_.add(value);
   }
+  void add(std::span<const Term> values) {
+    for (const Term& value : values) add(value);
+  }
   /// Adds value × weight. The weight is finite and above zero.
   void add(const Term& value, const Term& weight) {
     if (note_form(value)) finite_.add_product(value, weight);
@@ -24,6 +28,8 @@ class ExactSum {
   void clear();
 
   Term value() const { return with_specials(finite_.value()); }
+  /// Whether every term is.
+  bool is_finite() const { return seen_ < plus_infinity; }
   /// The sum of the terms that are finite.
   const FixedPoint& finite_part() const { return finite_; }
   /// The divisor must be above zero.

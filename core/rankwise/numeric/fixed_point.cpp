@@ -332,4 +332,11 @@ void FixedPoint::write(Writer& out) const {
   out.raw(bytes);
 }
 
+void FixedPoint::merge_own(Reader& in) {
+  const Term length = term_of_integer(in.integer());
+  if (length.is_zero()) return;
+  const int exponent = 8 * static_cast<int>(in.integer());
+  add(in.raw(length.significand), exponent, length.negative);
+}
+
 }  // namespace rankwise::detail

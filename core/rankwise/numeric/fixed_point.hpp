@@ -74,6 +74,9 @@ class FixedPoint {
     add(bytes, 8 * static_cast<int>(first_byte), length.negative);
     return signed_length <=> 0;
   }
+  /// The same for bytes that never left this process. Merges may have taken them past the range
+  /// of a message.
+  void merge_own(Reader& in);
 
  private:
   struct Magnitude;

@@ -3,17 +3,24 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <initializer_list>
+#include <span>
 #include <utility>
 #include <vector>
 
 namespace rankwise::detail {
 
-/// A vector of numbers that holds the first few in place. Typical sums then never touch the heap.
+/// A vector of numbers that holds the first few in place. Typical sums and verbs then never touch
+/// the heap.
 template <class T, std::size_t InPlace>
 class SmallVector {
  public:
   SmallVector() {}  // NOLINT(modernize-use-equals-default): braces would then zero the array.
   explicit SmallVector(std::size_t size) { resize(size); }
+  explicit SmallVector(std::span<const T> values) : SmallVector(values.size()) {
+    std::copy(values.begin(), values.end(), begin());
+  }
+  SmallVector(std::initializer_list<T> values) : SmallVector(std::span<const T>(values)) {}
   SmallVector(const SmallVector& other) { *this = other; }
   SmallVector& operator=(const SmallVector& other) {
     if (this == &other) return *this;
@@ -50,6 +57,10 @@ class SmallVector {
   void push_front_zeros(std::size_t count) {
     resize(size_ + count);
     std::fill(begin(), std::copy_backward(begin(), end() - count, end()), 0);
+  }
+
+  friend bool operator==(const SmallVector& left, const SmallVector& right) {
+    return std::equal(left.begin(), left.end(), right.begin(), right.end());
   }
 
  private:

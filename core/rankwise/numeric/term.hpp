@@ -93,7 +93,25 @@ std::strong_ordering sort_order(const Term& left, const Term& right);
 
 std::string to_string(const Term& term);
 
-void write_term(Writer& out, const Term& term);
-Term read_term(Reader& in);
+/// These two take a Writer and a Reader, or what has their methods.
+inline void write_term(auto& out, const Term& term) {
+  out.count((static_cast<int>(term.form) * 2) + (term.negative ? 1 : 0));
+  if (!term.is_finite()) return;
+  // Without its trailing zeros, a value has one encoding whatever dtype it came from.
+  const int zeros = term.is_zero() ? 0 : std::countr_zero(term.significand);
+  out.varint(term.significand >> zeros);
+  out.integer(term.is_zero() ? 0 : term.exponent + zeros);
+}
+
+inline Term read_term(auto& in) {
+  const std::int64_t tag = in.count(4);
+  Term term{.negative = tag % 2 == 1, .form = static_cast<Term::Form>(tag / 2)};
+  if (!term.is_finite()) return term;
+  term.significand = in.varint();
+  const std::int64_t exponent = in.integer();
+  in.require(exponent >= -1074 && exponent <= 1023, "an exponent is out of range");
+  term.exponent = static_cast<std::int32_t>(exponent);
+  return term;
+}
 
 }  // namespace rankwise::detail

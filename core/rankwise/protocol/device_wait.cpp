@@ -6,16 +6,17 @@
 
 namespace rankwise::detail {
 
-Task<> await_device(Group group, Backlog& backlog) {
+Task<> await_device(std::shared_ptr<Channel> channel, Backlog& backlog) {
   using std::chrono::milliseconds;
-  const milliseconds timeout = group.options().timeout;
-  const milliseconds patience =
-      group.size() == 1 ? timeout : std::clamp(timeout / 20, milliseconds(1), milliseconds(1000));
+  const milliseconds timeout = channel->options().timeout;
+  const milliseconds patience = channel->size() == 1
+                                    ? timeout
+                                    : std::clamp(timeout / 20, milliseconds(1), milliseconds(1000));
   for (milliseconds waited = patience; !backlog.try_drain(patience); waited += patience) {
     if (waited >= timeout) raise_device_timeout(timeout);
     Request request({Operation::wait});
     Task<bool> checking =
-        Channel::run(channel_of(group), std::move(request), [](Inbox& /*inbox*/) { return true; });
+        Channel::run(channel, std::move(request), [](Inbox& /*inbox*/) { return true; });
     co_await checking;
   }
 }

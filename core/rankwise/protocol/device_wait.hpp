@@ -9,6 +9,9 @@ namespace rankwise::detail {
 ///
 /// A device that is late is often stuck in one of the trainer's collectives, because a rank has
 /// died or failed. So this keeps checking on the other ranks, and raises what any call would.
-Task<> await_device(Group group, Backlog& backlog);
+Task<> await_device(std::shared_ptr<Channel> channel, Backlog& backlog);
+inline Task<> await_device(const Group& group, Backlog& backlog) {
+  return await_device(channel_of(group), backlog);
+}
 
 }  // namespace rankwise::detail

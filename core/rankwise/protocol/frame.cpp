@@ -78,12 +78,12 @@ void start_frame(Bytes& out, const Frame& frame, std::size_t room) {
       .label_size = static_cast<std::uint16_t>(frame.call.label.size()),
   };
   out.clear();
-  out.reserve(frame_overhead + room);
+  if (out.capacity() < frame_overhead + room) grow(out, frame_overhead + room);
   extend(out, std::as_bytes(std::span(&header, 1)));
   extend(out, bytes_of(frame.call.label));
 }
 
-void finish_frame(Bytes& out, std::size_t room) {
+ByteSpan finish_frame(Bytes& out, std::size_t room) {
   Header header{};
   std::memcpy(&header, out.data(), sizeof header);
   header.slice_size = static_cast<std::uint32_t>(out.size() - sizeof header - header.label_size);
@@ -91,6 +91,7 @@ void finish_frame(Bytes& out, std::size_t room) {
   std::memcpy(out.data(), &header, sizeof header);
   header.checksum = checksum_of(out, header);
   std::memcpy(out.data(), &header, sizeof header);
+  return ByteSpan(out).subspan(sizeof header + header.label_size, header.slice_size);
 }
 
 void write_frame(Bytes& out, const Frame& frame, std::size_t room) {

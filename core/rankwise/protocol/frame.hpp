@@ -62,7 +62,8 @@ inline constexpr std::size_t frame_overhead = 56 + limits::label_bytes;
 void write_frame(Bytes& out, const Frame& frame, std::size_t room);
 /// The same in two steps, for a slice that the caller appends to `out` in between.
 void start_frame(Bytes& out, const Frame& frame, std::size_t room);
-void finish_frame(Bytes& out, std::size_t room);
+/// Returns the slice.
+ByteSpan finish_frame(Bytes& out, std::size_t room);
 /// The result borrows from `bytes`. Raises corrupt_message or version_mismatch.
 Frame read_frame(ByteSpan bytes, int sender);
 

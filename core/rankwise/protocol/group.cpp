@@ -2,6 +2,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
+#include "rankwise/data/row_landing.hpp"
 #include "rankwise/data/row_slices.hpp"
 #include "rankwise/data/row_store.hpp"
 #include "rankwise/protocol/channel.hpp"
@@ -56,6 +57,26 @@ Gathered concatenate(std::span<Reader> messages, const Rows& mine, int my_rank) 
   return {all.copy(agree_on_schema(held, "a gather")), std::move(counts)};
 }
 
+// Makes the result from how the payloads open, for the rest to arrive straight in it. Rows that do
+// not allow that, and all that is wrong with them, are left to concatenate().
+Request::Ends prepare_result(std::span<const detail::Frame> frames, std::optional<int> root,
+                             std::optional<Gathered>& result) try {
+  std::vector<detail::RowsOpening> openings;
+  for (const detail::Frame& frame :
+       root ? frames.subspan(static_cast<std::size_t>(*root), 1) : frames) {
+    Reader in(frame.slice, frame.sender);
+    in.text();  // The settings.
+    openings.push_back({in, frame.payload_size - frame.slice.size()});
+  }
+  std::optional<detail::Landing> landing = detail::prepare_landing(openings);
+  if (!landing) return {};
+  result = {std::move(landing->rows), std::move(landing->counts)};
+  landing->sizes.insert(landing->sizes.begin(), static_cast<std::size_t>(root.value_or(0)), 0);
+  return {landing->block, std::move(landing->sizes)};
+} catch (const Error&) {
+  return {};
+}
+
 // Sends `rows`, unless another rank is the root. The result has the root's rows, or else
 // everyone's.
 Task<Gathered> share_rows(Group group, Request request, Rows rows, std::optional<int> root) {
@@ -69,8 +90,17 @@ Task<Gathered> share_rows(Group group, Request request, Rows rows, std::optional
     }
     write_rows(request.attachment(), rows);
   }
+  std::optional<Gathered> result;
+  if ((root == me || group.size() == 1) && detail::is_one_block(detail::schema_of(rows))) {
+    result = {rows, {rows.size()}};
+  } else {
+    request.place_ends_with([&](std::span<const detail::Frame> frames) {
+      return prepare_result(frames, root, result);
+    });
+  }
   Task<Gathered> sharing =
       Channel::run(detail::channel_of(group), std::move(request), [&](Inbox& inbox) {
+        if (result) return *std::move(result);
         const std::span<Reader> all(inbox);
         return concatenate(root ? all.subspan(static_cast<std::size_t>(*root), 1) : all, rows, me);
       });
@@ -132,7 +162,7 @@ Group Group::solo() { return Group(std::make_unique<SoloTransport>()); }
 int Group::rank() const { return detail::channel_of(*this)->rank(); }
 int Group::size() const { return detail::channel_of(*this)->size(); }
 const GroupOptions& Group::options() const { return detail::channel_of(*this)->options(); }
-std::uint64_t Group::exchanges() const { return detail::channel_of(*this)->exchanges(); }
+std::uint64_t Group::errors_shared() const { return detail::channel_of(*this)->errors_shared(); }
 bool Group::closed() const { return detail::channel_of(*this)->closed(); }
 
 Task<Gathered> Group::async_gather(const Rows& rows, const CallOptions& options) const {

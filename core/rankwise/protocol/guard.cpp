@@ -26,12 +26,16 @@ ErrorIdentity identify_current_error() {
   }
 }
 
-Task<> report_failure(Group group, std::string cause, ErrorIdentity error) {
+Task<bool> fail_on_all_ranks(std::shared_ptr<Channel> channel, std::string_view cause) {
   Request request({Operation::fail});
   request.payload().text(printable(cause, longest_cause));
+  return Channel::run(std::move(channel), std::move(request),
+                      [](Inbox& /*inbox*/) { return true; });
+}
+
+Task<> report_failure(Group group, std::string cause, ErrorIdentity error) {
   try {
-    Task<bool> telling =
-        Channel::run(channel_of(group), std::move(request), [](Inbox& /*inbox*/) { return true; });
+    Task<bool> telling = fail_on_all_ranks(channel_of(group), cause);
     co_await telling;
   } catch (const AgreedError&) {  // NOLINT(bugprone-empty-catch): this rank caused it.
   }

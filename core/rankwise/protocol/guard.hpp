@@ -23,10 +23,13 @@ ErrorIdentity identify(const std::exception& error);
 /// Of the exception that is being handled.
 ErrorIdentity identify_current_error();
 
+/// Takes the place of a call, and raises rank_failed on this rank too.
+Task<bool> fail_on_all_ranks(std::shared_ptr<Channel> channel, std::string_view cause);
+
 /// Group::fail. The guards that are open will not report `error` again.
 Task<> report_failure(Group group, std::string cause, ErrorIdentity error);
 
-/// For an exception that leaves a guard, which opened when the group had made `start` exchanges.
+/// For an exception that leaves a guard, which opened when `start` errors had been shared.
 /// Reports it, unless the other ranks have learnt of it since then or can no longer be told. The
 /// caller needs its own exception, so this raises no Error.
 Task<> report_if_news(Group group, std::uint64_t start, std::string cause, ErrorIdentity error);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -35,9 +37,21 @@ class Request {
   void ask_for_room(std::size_t slack);
   std::uint32_t room_wanted() const { return room_wanted_; }
 
-  /// This rank only sends: its inbox is empty, and the others' payloads are never held whole.
-  void ignore_payloads() { ignores_payloads_ = true; }
-  bool ignores_payloads() const { return ignores_payloads_; }
+  /// The other ranks get an empty inbox, and cannot tell from this call whether the root got its
+  /// own. All ranks must have agreed on the root before.
+  void send_only_to(int root) { root_ = root; }
+  std::optional<int> root() const { return root_; }
+
+  /// The last bytes of all payloads, so many of each, are to be joined in an empty `block`.
+  struct Ends {
+    Writer* block = nullptr;
+    std::vector<std::size_t> sizes{};
+  };
+  using Placer = std::function<Ends(std::span<const Frame> openings)>;
+  /// If the payloads take several slices, this is shown how they open and asked where their ends
+  /// go. Those are then left out of the inbox. All that comes before them must be in the openings.
+  void place_ends_with(Placer placer) { placer_ = std::move(placer); }
+  const Placer& placer() const { return placer_; }
 
  private:
   Operation operation_;
@@ -46,7 +60,8 @@ class Request {
   Writer payload_;
   Rope attachment_;
   std::uint32_t room_wanted_ = 0;
-  bool ignores_payloads_ = false;
+  std::optional<int> root_;
+  Placer placer_;
 };
 
 /// What all ranks brought, in rank order. Results are pure functions of it, which is why they

@@ -6,9 +6,11 @@
 #include <coroutine>
 #include <cstddef>
 #include <exception>
+#include <memory>
 #include <optional>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/protocol/transport.hpp"
@@ -36,17 +38,29 @@ struct TaskChain {
   }
 };
 
-/// One all-gather. The driver sets `reply` or `error` before it advances the chain again.
+/// One all_gather, or with `sizes` one gather_unequal. The driver sets `reply`, `pieces` or `error`
+/// before it advances the chain again. The lists are pointers so that simulated ranks can share
+/// them.
 struct Exchange {
+  using Sizes = std::vector<std::size_t>;
+  using Pieces = std::vector<std::span<const std::byte>>;
+
   Transport& transport;
   std::span<const std::byte> frame;
   std::chrono::milliseconds timeout;
+  std::shared_ptr<const Sizes> sizes{};
+  std::optional<int> root{};
   std::span<const std::byte> reply{};
+  std::shared_ptr<const Pieces> pieces{};
   std::exception_ptr error{};
 
   void perform_blocking() {
     try {
-      reply = transport.all_gather(frame, timeout);
+      if (sizes) {
+        pieces = std::make_shared<Pieces>(transport.gather_unequal(frame, *sizes, root, timeout));
+      } else {
+        reply = transport.all_gather(frame, timeout);
+      }
     } catch (...) {
       error = std::current_exception();
     }
@@ -127,14 +141,16 @@ T run_blocking(Task<T> task) {
 
 }  // namespace detail
 
-/// A collective call that has not run yet, or a simulated rank's program. Await it once, straight
-/// away. Only programs for sim::run meet tasks; trainers use the blocking calls.
+/// The coroutine type of the `async_` calls, and of a simulated rank's program. `co_await` a task
+/// once, straight away. Only programs for sim::run need tasks: trainers use the blocking calls.
 template <class T = void>
 class [[nodiscard]] Task {
  public:
   using promise_type = detail::Promise<T>;
+  /// The type that `co_await` gives.
   using value_type = T;
 
+  /// A task can be moved, but not copied.
   Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   Task& operator=(Task&&) = delete;
   ~Task() {

@@ -1,132 +1,93 @@
-#include <algorithm>
+#include <utility>
 
-#include "rankwise/base/limits.hpp"
-#include "rankwise/numeric/fixed_point.hpp"
-#include "rankwise/statistics/multiset.hpp"
-#include "rankwise/statistics/statistic.hpp"
+#include "rankwise/statistics/scored_samples.hpp"
 
 namespace rankwise::detail {
 namespace {
 
-// One sample's score for one class.
-struct Score {
-  Term score;
-  Term weight;
-  std::int32_t column;
-  bool positive;
-
-  std::strong_ordering operator<=>(const Score& other) const {
-    if (column != other.column) return column <=> other.column;
-    if (const auto order = sort_order(score, other.score); std::is_neq(order)) return order;
-    if (positive == other.positive) return compare(weight, other.weight);
-    return positive ? std::strong_ordering::greater : std::strong_ordering::less;
-  }
-  void write(Writer& out) const {
-    out.count((2 * column) + (positive ? 1 : 0));
-    write_term(out, score);
-    write_term(out, weight);
-  }
-};
-
-using Entries = std::span<const Multiset<Score>::Entry>;
-
-// Takes the entries at the front that are alike.
-Entries take_while_same(Entries& entries, const auto& same) {
-  std::size_t size = 1;
-  while (size < entries.size() && same(entries.front().item, entries[size].item)) ++size;
-  return std::exchange(entries, entries.subspan(size)).first(size);
-}
-
-// The chance that a positive outscores a negative, where a tie counts half.
-std::optional<Term> area_of(Entries ascending) {
-  FixedPoint positives;
-  FixedPoint negatives;
-  FixedPoint wins;
-  FixedPoint tied_positives;
-  while (!ascending.empty()) {
-    const Entries tied = take_while_same(ascending, [](const Score& left, const Score& right) {
-      return std::is_eq(compare(left.score, right.score));
-    });
-    const auto add_half_of_negatives = [&] {
-      for (const auto& [score, copies] : tied) {
-        const Term half{.significand = static_cast<std::uint64_t>(copies), .exponent = -1};
-        if (!score.positive) negatives.add_product(score.weight, half);
-      }
-    };
-    add_half_of_negatives();
-    if (tied.back().item.positive) {
-      tied_positives.clear();
-      for (const auto& [score, copies] : tied) {
-        if (score.positive) tied_positives.add_product(score.weight, term_of_integer(copies));
-      }
-      wins.add_product(tied_positives, negatives);
-      positives.add(tied_positives);
-    }
-    add_half_of_negatives();
-  }
-  FixedPoint pairs;
-  pairs.add_product(positives, negatives);
-  if (!pairs.is_positive()) return std::nullopt;
-  return wins.divided_by(pairs);
-}
-
-// With one column, it scores class 1 of two. With more, each scores its own against the rest.
-class Auroc final : public Statistic {
+// The chance that a positive outscores a negative, where a tie counts half. It takes the scores of
+// one column in ascending order, in which the negatives of a tie come first.
+class Area {
  public:
-  explicit Auroc(double columns) : columns_(static_cast<std::int64_t>(columns)) {}
-
-  const Term* invalid_label(const Term& /*score*/, const Term& label) const override {
-    return class_of(label, std::max<std::int64_t>(columns_, 2)) ? nullptr : &label;
-  }
-  void add(const Elements& elements) override {
-    for (std::size_t i = 0; i < elements.values.size(); ++i) {
-      const Term& score = elements.values[i];
-      const std::int64_t column = elements.positions[i] % columns_;
-      const bool positive = to_int64(elements.partners[i]) == (columns_ == 1 ? 1 : column);
-      // -0 ties with 0.
-      scores_.add({score.is_zero() ? Term{} : score, elements.weight(i),
-                   static_cast<std::int32_t>(column), positive});
+  void add(const Score& next, std::int64_t copies) {
+    if (tie_ && std::is_neq(compare(*tie_, next.score))) end_tie();
+    const Term times = term_of_integer(copies);
+    if (next.positive) {
+      latest_positives_.add_product(next.weight, times);
+      if (tie_) tied_positives_.add_product(next.weight, times);
+    } else {
+      if (after_positive_) count_wins();
+      negatives_.add_product(next.weight, times);
+      tied_negatives_.add_product(next.weight, {times.significand, -1, /*negative=*/true});
+      tie_ = next.score;
     }
-  }
-  void clear() override { scores_.clear(); }
-  void write(Writer& out) const override { scores_.write(out); }
-  void merge(const Statistic& other) override { scores_.merge(same_kind(this, other).scores_); }
-  void merge(Reader& in, std::int64_t count) override {
-    scores_.merge(in, count, [this](Reader& from) {
-      const std::int64_t tag = from.count((2 * columns_) - 1);
-      const Score score{read_term(from), read_term(from), static_cast<std::int32_t>(tag / 2),
-                        tag % 2 == 1};
-      from.require(score.weight.significand != 0 && !score.weight.negative,
-                   "a score's weight is not above zero");
-      return score;
-    });
+    after_positive_ = next.positive;
   }
 
-  std::optional<Term> value(std::int64_t /*count*/) const override {
-    FixedPoint sum;
-    std::int64_t areas = 0;
-    for (Entries rest = scores_.ascending(); !rest.empty();) {
-      const Entries column = take_while_same(
-          rest, [](const Score& left, const Score& right) { return left.column == right.column; });
-      if (column.back().item.score.is_nan()) return term_nan;
-      if (const std::optional<Term> area = area_of(column)) {
-        sum.add(rounded(*area));
-        ++areas;
-      }
-    }
-    if (areas == 0) return std::nullopt;
-    return sum.divided_by(FixedPoint(term_of_integer(areas)));
+  /// Adds the area, if there is one, and is then ready for the next column.
+  void finish(MeanOfColumns& mean) {
+    end_tie();
+    count_wins();
+    FixedPoint pairs;
+    pairs.add_product(positives_, negatives_);
+    if (pairs.is_positive()) mean.add(wins_.divided_by(pairs), positives_);
+    for (FixedPoint* sum : {&wins_, &positives_, &negatives_}) sum->clear();
   }
 
  private:
-  std::int64_t columns_;
-  Multiset<Score> scores_;
+  // Here a tie counts as a whole win.
+  void count_wins() {
+    wins_.add_product(latest_positives_, negatives_);
+    positives_.add(latest_positives_);
+    latest_positives_.clear();
+  }
+  // And here half of that is taken back.
+  void end_tie() {
+    if (after_positive_) {
+      wins_.add_product(tied_positives_, tied_negatives_);
+      tied_positives_.clear();
+    }
+    tied_negatives_.clear();
+    tie_.reset();
+  }
+
+  FixedPoint wins_;
+  FixedPoint positives_;
+  FixedPoint negatives_;
+  FixedPoint latest_positives_;  // Since the last negative. They are not in positives_ yet.
+  bool after_positive_ = false;
+  std::optional<Term> tie_;  // The latest score, if a negative has it.
+  FixedPoint tied_positives_;
+  FixedPoint tied_negatives_;  // Times -1/2.
+};
+
+class Auroc final : public ScoredSamples {
+ public:
+  using ScoredSamples::ScoredSamples;
+
+  std::optional<Term> value(std::int64_t /*count*/) const override {
+    MeanOfColumns mean(average());
+    bool has_nan = false;
+    std::int32_t column = 0;
+    Area area;
+    scores().for_each([&](const Counted<Score>& entry) {
+      has_nan = has_nan || entry.item.score.is_nan();
+      if (has_nan) return;
+      if (std::exchange(column, entry.item.column) != entry.item.column) area.finish(mean);
+      area.add(entry.item, entry.copies);
+    });
+    if (has_nan) return term_nan;
+    area.finish(mean);
+    return mean.value();
+  }
 };
 
 }  // namespace
 
 constexpr KindFacts auroc_facts{"an auroc", ResultType::float64, make_statistic<Auroc>,
-                                Parameter{"scores a sample", 1, limits::classes, /*whole=*/true},
+                                std::span(ScoredSamples::parameters).first(1),
                                 Needs::to_hold_elements};
+constexpr KindFacts averaged_auroc_facts{"an auroc", ResultType::float64, make_statistic<Auroc>,
+                                         ScoredSamples::parameters, Needs::to_hold_elements};
 
 }  // namespace rankwise::detail

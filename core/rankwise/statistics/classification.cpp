@@ -1,37 +1,19 @@
+#include <algorithm>
 #include <array>
 #include <map>
 
-#include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
-#include "rankwise/base/text.hpp"
-#include "rankwise/numeric/fixed_point.hpp"
-#include "rankwise/statistics/confusion_table.hpp"
-#include "rankwise/statistics/statistic.hpp"
+#include "rankwise/statistics/average_parameter.hpp"
+#include "rankwise/statistics/margins.hpp"
 
-namespace rankwise {
-namespace detail {
-
+namespace rankwise::detail {
 namespace {
-
-double quotient_or_zero(const FixedPoint& above, const FixedPoint& below) {
-  return below.is_positive() ? to_double(above.divided_by(below)) : 0;
-}
-
-FixedPoint operator+(FixedPoint left, const FixedPoint& right) {
-  left.add(right);
-  return left;
-}
-
-// The weights of one class's samples.
-struct Margins {
-  FixedPoint correct;
-  FixedPoint labelled;
-  FixedPoint predicted;
-};
 
 class Classification final : public Statistic {
  public:
-  explicit Classification(double classes) : classes_(static_cast<std::int64_t>(classes)) {}
+  explicit Classification(std::span<const double> parameters)
+      : classes_(static_cast<std::int64_t>(parameters[0])),
+        average_(parameters.size() > 1 ? average_numbered(parameters[1]) : std::nullopt) {}
 
   const Term* invalid_label(const Term& prediction, const Term& label) const override {
     if (!class_of(label, classes_)) return &label;
@@ -43,15 +25,31 @@ class Classification final : public Statistic {
           .add(elements.weight(i));
     }
   }
-  void clear() override { cells_.clear(); }
-  void write(Writer& out) const override {
-    out.varint(cells_.size());
-    for (const auto& [cell, weight] : cells_) {
-      out.count(cell.first);
-      out.count(cell.second);
-      weight.write(out);
+  // Counts the pairs in a dense matrix, and adds each cell once.
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    // With more cells than samples, few pairs would share one.
+    if (only_sums_are_fast || blocks.weighted() || !fits_int64(blocks.values.dtype) ||
+        !fits_int64(blocks.partners.dtype) ||
+        std::cmp_greater(classes_ * classes_, blocks.values.size))
+      return std::nullopt;
+    PairCounts counts;
+    if (!count_pairs(blocks, counts)) return std::nullopt;
+    std::int64_t all = 0;
+    auto next = cells_.begin();
+    for (std::int64_t label = 0; label < classes_; ++label) {
+      for (std::int64_t prediction = 0; prediction < classes_; ++prediction) {
+        const std::int64_t count =
+            counts[static_cast<std::size_t>((label * classes_) + prediction)];
+        if (count == 0) continue;
+        next = cells_.try_emplace(next, {label, prediction});
+        (next++)->second.add(term_of_integer(count));
+        all += count;
+      }
     }
+    return all;
   }
+  void clear() override { cells_.clear(); }
+  void write(Writer& out) const override { write_cells(out, cells_); }
   void merge(const Statistic& other) override {
     for (const auto& [cell, weight] : same_kind(this, other).cells_) cells_[cell].add(weight);
   }
@@ -67,100 +65,55 @@ class Classification final : public Statistic {
   std::optional<Term> value(std::int64_t /*count*/) const override { return std::nullopt; }
   Details details() const override {
     if (cells_.empty()) return {};
-    const auto result = std::make_shared<const ConfusionTable>(table());
-    return {{{"accuracy", result->micro.f1},
-             {"precision_macro", result->macro.precision},
-             {"recall_macro", result->macro.recall},
-             {"f1_macro", result->macro.f1},
-             {"precision_weighted", result->weighted.precision},
-             {"recall_weighted", result->weighted.recall},
-             {"f1_weighted", result->weighted.f1}},
-            std::make_shared<const Confusion>(result)};
+    ConfusionTable table;
+    table.classes = classes_;
+    MarginsByClass by_class;
+    for (const auto& [cell, weight] : cells_) {
+      const auto [label, prediction] = cell;
+      table.cells.emplace(cell, to_double(weight.value()));
+      by_class[label].labelled.add(weight);
+      by_class[prediction].predicted.add(weight);
+      if (label == prediction) by_class[label].correct.add(weight);
+    }
+    return classification_details(std::move(table), by_class, average_);
   }
 
  private:
-  using Scores = ClassScores;
+  using PairCounts = std::array<std::uint16_t, largest_block>;
 
-  static Scores scores_of(const Margins& margins) {
-    return {.precision = quotient_or_zero(margins.correct, margins.predicted),
-            .recall = quotient_or_zero(margins.correct, margins.labelled),
-            .f1 = quotient_or_zero(margins.correct + margins.correct,
-                                   margins.labelled + margins.predicted),
-            .support = to_double(margins.labelled.value())};
-  }
-
-  // The exact weighted mean of the classes' rounded scores.
-  static Scores average(const std::map<std::int64_t, Scores>& by_class, const auto& weight_of) {
-    Scores mean;
-    for (const auto score : std::array{&Scores::precision, &Scores::recall, &Scores::f1}) {
-      FixedPoint sum;
-      FixedPoint weight;
-      for (const auto& [number, scores] : by_class) {
-        sum.add_product(FixedPoint(term_of_double(scores.*score)), weight_of(number));
-        weight.add(weight_of(number));
-      }
-      mean.*score = quotient_or_zero(sum, weight);
+  // By label and then by prediction. Returns false if a sample that counts has no class.
+  bool count_pairs(const Blocks& blocks, PairCounts& counts) const {
+    std::array<std::int64_t, largest_block> predictions;
+    std::array<std::int64_t, largest_block> labels;
+    widen_to_integers(blocks.values, predictions.data());
+    widen_to_integers(blocks.partners, labels.data());
+    const auto classes = static_cast<std::uint64_t>(classes_);
+    std::fill_n(counts.begin(), classes * classes, 0);
+    for (std::size_t i = 0; i < blocks.values.size; ++i) {
+      if (!blocks.values.keeps(i) || labels[i] == blocks.ignored_label) continue;
+      const auto label = static_cast<std::uint64_t>(labels[i]);
+      const auto prediction = static_cast<std::uint64_t>(predictions[i]);
+      if (label >= classes || prediction >= classes) return false;
+      ++counts[static_cast<std::size_t>((label * classes) + prediction)];
     }
-    return mean;
-  }
-
-  ConfusionTable table() const {
-    ConfusionTable result;
-    result.classes = classes_;
-    std::map<std::int64_t, Margins> by_class;
-    Margins all;
-    for (const auto& [cell, weight] : cells_) {
-      const auto [label, prediction] = cell;
-      result.cells.emplace(cell, to_double(weight.value()));
-      for (Margins* margins : {&by_class[label], &all}) {
-        margins->labelled.add(weight);
-        if (label == prediction) margins->correct.add(weight);
-      }
-      by_class[prediction].predicted.add(weight);
-    }
-    all.predicted = all.labelled;
-    for (const auto& [number, margins] : by_class) result.occurring[number] = scores_of(margins);
-    result.micro = scores_of(all);
-    result.macro = average(result.occurring, [](std::int64_t) { return FixedPoint(term_one); });
-    result.weighted =
-        average(result.occurring, [&](std::int64_t number) { return by_class[number].labelled; });
-    return result;
+    return true;
   }
 
   std::int64_t classes_;
-  std::map<std::pair<std::int64_t, std::int64_t>, FixedPoint> cells_;  // By label and prediction.
+  std::optional<Average> average_;
+  WeightsByCell cells_;  // By label and prediction.
 };
+
+constexpr std::array class_count{Parameter{"classes", 1, limits::classes, /*whole=*/true}};
+constexpr std::array class_count_and_average{class_count[0],
+                                             average_parameter(Average::micro, Average::binary)};
 
 }  // namespace
 
 constexpr KindFacts classify_facts{"a classification", ResultType::float64,
-                                   make_statistic<Classification>,
-                                   Parameter{"classes", 1, limits::classes, /*whole=*/true}};
+                                   make_statistic<Classification>, class_count};
+constexpr KindFacts averaged_classify_facts{"a classification", ResultType::float64,
+                                            make_statistic<Classification>,
+                                            class_count_and_average};
 
-}  // namespace detail
-
-std::int64_t Confusion::classes() const { return table_->classes; }
-
-std::int64_t Confusion::dense_classes() const {
-  if (classes() <= limits::dense_classes) return classes();
-  throw InputError(ErrorCode::limit_exceeded,
-                   detail::concat("A matrix of ", classes(), " classes is past the limit of ",
-                                  limits::dense_classes, ". Read the scores by class instead."));
-}
-
-void Confusion::fill_matrix(double* zeros, std::int64_t row_stride,
-                            std::int64_t column_stride) const {
-  for (const auto& [cell, weight] : table_->cells)
-    zeros[(cell.first * row_stride) + (cell.second * column_stride)] = weight;
-}
-
-void Confusion::fill_by_class(double* zeros, double Scores::* score) const {
-  for (const auto& [number, scores] : table_->occurring) zeros[number] = scores.*score;
-}
-
-const Confusion::Scores& Confusion::averaged(Average average) const {
-  if (average == Average::micro) return table_->micro;
-  return average == Average::macro ? table_->macro : table_->weighted;
-}
-
-}  // namespace rankwise
+}  // namespace rankwise::detail

@@ -6,6 +6,8 @@
 
 #include <Eigen/Core>
 
+#include "rankwise/statistics/average.hpp"
+
 namespace rankwise {
 
 namespace detail {
@@ -15,21 +17,16 @@ struct ClassScores {
   double recall = 0;
   double f1 = 0;
   double support = 0;
+  double iou = 0;
 };
 }  // namespace detail
 
-enum class Average : std::uint8_t {
-  /// Over all samples at once, which comes to the accuracy.
-  micro,
-  /// The mean over the classes that occur, as a label or as a prediction.
-  macro,
-  /// The mean over classes, each weighted by its support.
-  weighted,
-};
-
-/// The result of classify(). It follows scikit-learn, with 0 where that would divide by zero.
+/// The confusion matrix and scores of Recorder::classify, from Report::confusion. Scores follow
+/// scikit-learn, and are 0 where they would divide by zero. After a multi-label classify, matrix()
+/// and accuracy() throw invalid_argument.
 class Confusion {
  public:
+  /// @private
   explicit Confusion(std::shared_ptr<const detail::ConfusionTable> table)
       : table_(std::move(table)) {}
   // A move copies, so that no Confusion is ever empty.
@@ -37,25 +34,38 @@ class Confusion {
   Confusion& operator=(const Confusion&) = default;
   ~Confusion() = default;
 
+  /// The number of classes.
   std::int64_t classes() const;
-  /// Entry (label, prediction) is the number, or the weight, of such samples.
+  /// The confusion matrix. Entry (label, prediction) is the number of such samples, or their
+  /// weight.
   Eigen::MatrixXd matrix() const {
     const auto size = static_cast<Eigen::Index>(dense_classes());
     Eigen::MatrixXd dense = Eigen::MatrixXd::Zero(size, size);
     fill_matrix(dense.data(), dense.rowStride(), dense.colStride());
     return dense;
   }
-  double accuracy() const { return f1(Average::micro); }
+  /// The share of samples whose prediction equals their label.
+  double accuracy() const;
 
-  /// For each class. Its support is the number, or the weight, of the samples with its label.
+  /// For each class, the number of samples with that label, or their weight.
   Eigen::VectorXd support() const { return by_class(&Scores::support); }
+  /// The precision of each class.
   Eigen::VectorXd precision() const { return by_class(&Scores::precision); }
+  /// The recall of each class.
   Eigen::VectorXd recall() const { return by_class(&Scores::recall); }
+  /// The F1 score of each class.
   Eigen::VectorXd f1() const { return by_class(&Scores::f1); }
+  /// The intersection over union (IoU, or Jaccard index) of each class.
+  Eigen::VectorXd iou() const { return by_class(&Scores::iou); }
 
+  /// The precision, averaged over the classes.
   double precision(Average average) const { return averaged(average).precision; }
+  /// The recall, averaged over the classes.
   double recall(Average average) const { return averaged(average).recall; }
+  /// The F1 score, averaged over the classes.
   double f1(Average average) const { return averaged(average).f1; }
+  /// The IoU, averaged over the classes.
+  double iou(Average average) const { return averaged(average).iou; }
 
  private:
   friend detail::ConfusionTable;
@@ -71,7 +81,7 @@ class Confusion {
   std::int64_t dense_classes() const;
   void fill_matrix(double* zeros, std::int64_t row_stride, std::int64_t column_stride) const;
   void fill_by_class(double* zeros, double Scores::* score) const;
-  const Scores& averaged(Average average) const;
+  Scores averaged(Average average) const;
 
   std::shared_ptr<const detail::ConfusionTable> table_;
 };

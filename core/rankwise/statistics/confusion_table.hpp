@@ -17,6 +17,10 @@ struct ConfusionTable {
   ClassScores macro;
   ClassScores weighted;
 
+  /// Any other has a cell, since a classification without samples has no table.
+  bool is_multilabel() const { return cells.empty(); }
+  ClassScores averaged(Average average) const;
+
   static const ConfusionTable& of(const Confusion& confusion) { return *confusion.table_; }
 };
 

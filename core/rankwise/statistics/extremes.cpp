@@ -11,6 +11,13 @@ class Extreme final : public Statistic {
   void add(const Elements& elements) override {
     for (const Term& value : elements.values) consider(value);
   }
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return std::nullopt;
+    const std::optional<BlockRange> range = range_of_block(blocks.values);
+    if (!range) return std::nullopt;
+    if (range->count > 0) consider(Largest ? range->greatest : range->least);
+    return range->count;
+  }
   void clear() override { best_.reset(); }
   void write(Writer& out) const override {
     if (best_) write_term(out, *best_);

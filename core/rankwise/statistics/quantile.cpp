@@ -8,10 +8,14 @@ namespace {
 struct Value {
   Term term;
 
+  static constexpr std::size_t most_bytes = most_bytes_of_term;
+
   std::strong_ordering operator<=>(const Value& other) const {
     return sort_order(term, other.term);
   }
-  void write(Writer& out) const { write_term(out, term); }
+  std::uint64_t key() const { return sort_key(term); }
+  void write(RunWriter& out) const { write_term(out, term); }
+  static Value read(auto& in) { return {read_term(in)}; }
 };
 
 // A place among the sorted values: between that of `index` and the next.
@@ -42,42 +46,45 @@ class Quantile final : public Statistic {
   }
   void clear() override { values_.clear(); }
   void write(Writer& out) const override { values_.write(out); }
+  ByteSpan held_values() const override { return values_.as_one_run(); }
   void merge(const Statistic& other) override { values_.merge(same_kind(this, other).values_); }
   void merge(Reader& in, std::int64_t count) override {
-    values_.merge(in, count, [](Reader& from) { return Value{read_term(from)}; });
+    values_.merge(in, count, [&](const Value& value) { require_trimmed(in, value.term); });
   }
 
   std::optional<Term> value(std::int64_t count) const override {
     if (count == 0) return std::nullopt;
-    if (values_.ascending().back().item.term.is_nan()) return term_nan;
-    const auto [index, fraction] = place_of(q_, count);
-    const Term low = at(index);
-    const Term high = at(index + 1);
-    if (fraction.is_zero() || std::is_eq(compare(low, high))) return low;
+    const Place place = place_of(q_, count);
+    Term low;
+    Term high;
+    bool has_nan = false;
+    std::uint64_t below = 0;
+    values_.for_each([&](const Counted<Value>& entry) {
+      if (below <= place.index) low = entry.item.term;
+      if (below <= place.index + 1) high = entry.item.term;
+      has_nan = entry.item.term.is_nan();  // It comes last.
+      below += static_cast<std::uint64_t>(entry.copies);
+    });
+    if (has_nan) return term_nan;
+    if (place.fraction.is_zero() || std::is_eq(compare(low, high))) return low;
 
     ExactSum between;
     between.add(low);
-    between.add(high, fraction);
-    if (low.is_finite()) between.add(-low, fraction);
+    between.add(high, place.fraction);
+    if (low.is_finite()) between.add(-low, place.fraction);
     return between.value();
   }
 
  private:
-  Term at(std::uint64_t index) const {
-    for (const auto& [value, copies] : values_.ascending()) {
-      if (std::cmp_less(index, copies)) return value.term;
-      index -= static_cast<std::uint64_t>(copies);
-    }
-    return values_.ascending().back().item.term;
-  }
-
   Term q_;
   Multiset<Value> values_;
 };
 
+constexpr std::array share_below{Parameter{"q", 0, 1, /*whole=*/false}};
+
 }  // namespace
 
 constexpr KindFacts quantile_facts{"a quantile", ResultType::float64, make_statistic<Quantile>,
-                                   Parameter{"q", 0, 1, /*whole=*/false}, Needs::to_hold_elements};
+                                   share_below, Needs::to_hold_elements};
 
 }  // namespace rankwise::detail

@@ -6,10 +6,12 @@
 namespace rankwise::detail {
 namespace {
 
-template <bool Root>
+enum class SpreadResult : std::uint8_t { variance, deviation, standard_error };
+
 class Spread final : public Statistic {
  public:
-  explicit Spread(double correction) : correction_(term_of_double(correction)) {}
+  Spread(SpreadResult result, double correction)
+      : result_(result), correction_(term_of_double(correction)) {}
 
   void add(const Elements& elements) override {
     first_.add(elements);
@@ -24,6 +26,16 @@ class Spread final : public Statistic {
         squares_.add_product(value, value, elements.weights[i]);
       }
     }
+  }
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast || blocks.weighted()) return std::nullopt;
+    const std::optional<BlockSum> squares = sum_squared_block(blocks.values, blocks.cuts[1]);
+    if (!squares) return std::nullopt;
+    const std::optional<std::int64_t> count = first_.add_whole(blocks);
+    if (!count) return std::nullopt;
+    for (const Term& part : squares->used()) squares_.add(part);
+    squared_weights_.add(term_of_integer(*count));
+    return count;
   }
   void clear() override {
     first_.clear();
@@ -61,23 +73,44 @@ class Spread final : public Statistic {
     above.negate();
     above.add_product(weight, squares_);
     if (!above.is_positive()) return Term{};
-    return Root ? above.root_of_quotient(below) : above.divided_by(below);
+    if (result_ == SpreadResult::variance) return above.divided_by(below);
+    if (result_ == SpreadResult::deviation) return above.root_of_quotient(below);
+
+    // The variance over the effective number of elements, (Σw)² / Σw².
+    FixedPoint squared_weight;
+    squared_weight.add_product(weight, weight);
+    FixedPoint scaled_above;
+    scaled_above.add_product(above, squared_weights_);
+    FixedPoint scaled_below;
+    scaled_below.add_product(below, squared_weight);
+    // Only a forged state has such weights.
+    if (!scaled_above.is_positive() || !scaled_below.is_positive()) return std::nullopt;
+    return scaled_above.root_of_quotient(scaled_below);
   }
+  std::optional<Term> digest() const override { return squares_.value(); }
 
  private:
+  SpreadResult result_;
   Term correction_;
   WeightedSum first_;
   FixedPoint squares_;
   FixedPoint squared_weights_;
 };
 
-constexpr Parameter correction{"correction", 0, limits::elements, /*whole=*/true};
+template <SpreadResult Result>
+std::unique_ptr<Statistic> make_spread(std::span<const double> parameters) {
+  return std::make_unique<Spread>(Result, parameters.front());
+}
+
+constexpr std::array correction{Parameter{"correction", 0, limits::elements, /*whole=*/true}};
 
 }  // namespace
 
-constexpr KindFacts var_facts{"a var", ResultType::float64, make_statistic<Spread<false>>,
+constexpr KindFacts var_facts{"a var", ResultType::float64, make_spread<SpreadResult::variance>,
                               correction};
-constexpr KindFacts std_facts{"a std", ResultType::float64, make_statistic<Spread<true>>,
+constexpr KindFacts std_facts{"a std", ResultType::float64, make_spread<SpreadResult::deviation>,
                               correction};
+constexpr KindFacts sem_facts{"a sem", ResultType::float64,
+                              make_spread<SpreadResult::standard_error>, correction};
 
 }  // namespace rankwise::detail

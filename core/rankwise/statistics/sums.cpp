@@ -7,6 +7,13 @@ namespace {
 class Count final : public Statistic {
  public:
   void add(const Elements& /*elements*/) override {}
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return std::nullopt;
+    if (!is_floating(blocks.values.dtype)) return count_kept(blocks.values);
+    // A block that has a sum has no NaN.
+    const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
+    return sum ? std::optional(sum->count) : std::nullopt;
+  }
   void clear() override {}
   void write(Writer& /*out*/) const override {}
   void merge(const Statistic& /*other*/) override {}
@@ -16,8 +23,12 @@ class Count final : public Statistic {
 
 class Sum final : public Statistic {
  public:
-  void add(const Elements& elements) override {
-    for (const Term& value : elements.values) sum_.add(value);
+  void add(const Elements& elements) override { sum_.add(elements.values); }
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
+    if (!sum) return std::nullopt;
+    sum_.add(sum->used());
+    return sum->count;
   }
   void clear() override { sum_.clear(); }
   void write(Writer& out) const override { sum_.write(out); }
@@ -32,6 +43,9 @@ class Sum final : public Statistic {
 class Mean final : public Statistic {
  public:
   void add(const Elements& elements) override { state_.add(elements); }
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    return state_.add_whole(blocks);
+  }
   void clear() override { state_.clear(); }
   void write(Writer& out) const override { state_.write(out); }
   void merge(const Statistic& other) override { state_.merge(same_kind(this, other).state_); }
@@ -49,8 +63,18 @@ class Mean final : public Statistic {
 class Ratio final : public Statistic {
  public:
   void add(const Elements& elements) override {
-    for (const Term& value : elements.values) above_.add(value);
-    for (const Term& value : elements.partners) below_.add(value);
+    above_.add(elements.values);
+    below_.add(elements.partners);
+  }
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return std::nullopt;
+    const std::optional<BlockSum> above = sum_block(blocks.values, blocks.cuts[0]);
+    if (!above) return std::nullopt;
+    const std::optional<BlockSum> below = sum_block(blocks.partners, blocks.cuts[1]);
+    if (!below) return std::nullopt;
+    above_.add(above->used());
+    below_.add(below->used());
+    return above->count;
   }
   void clear() override {
     above_.clear();
@@ -88,14 +112,10 @@ class Ratio final : public Statistic {
 
 }  // namespace
 
-constexpr KindFacts count_facts{"a count", ResultType::int64, make_statistic<Count>, std::nullopt,
-                                Needs::their_sum};
-constexpr KindFacts sum_facts{"a sum", ResultType::like_input, make_statistic<Sum>, std::nullopt,
-                              Needs::their_sum};
-constexpr KindFacts total_facts{"a total", ResultType::like_input, make_statistic<Sum>,
-                                std::nullopt, Needs::their_sum};
-constexpr KindFacts mean_facts{"a mean", ResultType::float64, make_statistic<Mean>, std::nullopt,
-                               Needs::their_sum};
+constexpr KindFacts count_facts{"a count", ResultType::int64, make_statistic<Count>};
+constexpr KindFacts sum_facts{"a sum", ResultType::like_input, make_statistic<Sum>};
+constexpr KindFacts total_facts{"a total", ResultType::like_input, make_statistic<Sum>};
+constexpr KindFacts mean_facts{"a mean", ResultType::float64, make_statistic<Mean>};
 constexpr KindFacts ratio_facts{"a ratio", ResultType::float64, make_statistic<Ratio>};
 
 }  // namespace rankwise::detail

@@ -13,19 +13,30 @@ namespace rankwise::detail {
 class WeightedSum {
  public:
   void add(const Elements& elements) {
-    for (const Term& part : elements.total_weight) given_weight_.add(part);
     for (std::size_t i = 0; i < elements.weights.size(); ++i) {
       sum_.add(elements.values[i], elements.weights[i]);
       given_weight_.add(elements.weights[i]);
-    }
-    if (elements.weights.empty()) {
-      for (const Term& value : elements.values) sum_.add(value);
-    }
-    if (elements.weights.empty() && elements.total_weight.empty()) {
-      unweighted_ += elements.count;
-    } else {
       has_weights_ = true;
     }
+    if (!elements.weights.empty()) return;
+    sum_.add(elements.values);
+    unweighted_ += elements.count;
+  }
+  /// As Statistic::add_whole.
+  std::optional<std::int64_t> add_whole(const Blocks& blocks) {
+    if (!blocks.weighted()) {
+      const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
+      if (!sum) return std::nullopt;
+      add({sum->count, sum->used()});
+      return sum->count;
+    }
+    if (only_sums_are_fast) return std::nullopt;
+    const auto sums = sum_weighted_block(blocks.values, blocks.weights, blocks.cuts);
+    if (!sums) return std::nullopt;
+    sum_.add(sums->products.used());
+    for (const Term& part : sums->weights.used()) given_weight_.add(part);
+    has_weights_ = has_weights_ || sums->weights.count > 0;
+    return sums->weights.count;
   }
   void clear() {
     sum_.clear();

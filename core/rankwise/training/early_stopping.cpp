@@ -4,6 +4,7 @@
 #include "rankwise/base/snapshot.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/numeric/exact_sum.hpp"
+#include "rankwise/numeric/optional_number.hpp"
 
 namespace rankwise {
 namespace {
@@ -13,30 +14,6 @@ using detail::Term;
 Term term_of(const Number& number) {
   return number.is_integer() ? detail::term_of_integer(number.integer())
                              : detail::term_of_double(number);
-}
-
-// The numbers are part of the format.
-enum class BestValue : std::uint8_t { none = 0, int64 = 1, float64 = 2 };
-
-void write_best(detail::Writer& out, const std::optional<Number>& best) {
-  if (!best) {
-    out.count(static_cast<int>(BestValue::none));
-  } else if (best->is_integer()) {
-    out.count(static_cast<int>(BestValue::int64));
-    out.integer(best->integer());
-  } else {
-    out.count(static_cast<int>(BestValue::float64));
-    write_term(out, term_of(*best));
-  }
-}
-
-std::optional<Number> read_best(detail::Reader& in) {
-  const auto type = static_cast<BestValue>(in.count(static_cast<int>(BestValue::float64)));
-  if (type == BestValue::none) return std::nullopt;
-  if (type == BestValue::int64) return Number(in.integer());
-  const Term best = read_term(in);
-  in.require(!best.is_nan(), "its best value is NaN");
-  return Number(to_double(best));
 }
 
 std::string describe_aim(std::string_view metric, Goal goal) {
@@ -100,7 +77,7 @@ detail::Bytes EarlyStopping::snapshot() const {
   detail::Writer out = detail::start_snapshot(detail::SnapshotOf::early_stopping);
   out.text(metric_);
   out.flag(options_.goal == Goal::maximize);
-  write_best(out, best_);
+  detail::write_optional_number(out, best_);
   out.count(reports_since_best_);
   out.flag(should_stop_);
   return detail::finish_snapshot(out.take());
@@ -110,7 +87,8 @@ void EarlyStopping::load(detail::ByteSpan snapshot) {
   detail::Reader in = detail::open_snapshot(snapshot, detail::SnapshotOf::early_stopping);
   const std::string_view metric = in.text();
   const Goal goal = in.flag() ? Goal::maximize : Goal::minimize;
-  const std::optional<Number> best = read_best(in);
+  const std::optional<Number> best = detail::read_optional_number(in);
+  in.require(!best || !term_of(*best).is_nan(), "its best value is NaN");
   // The bound leaves room to go on counting.
   const std::int64_t reports_since_best = in.count(std::int64_t{1} << 62);
   const bool should_stop = in.flag();

@@ -13,31 +13,36 @@
 
 namespace rankwise {
 
+/// Whether lower values are better (`minimize`) or higher ones (`maximize`).
 enum class Goal : std::uint8_t { minimize, maximize };
 
+/// The options of EarlyStopping.
 struct EarlyStoppingOptions {
+  /// Whether lower or higher values are better.
   Goal goal = Goal::minimize;
-  /// Stop after this many reports in a row that bring no improvement. Without it, only track the
-  /// best.
+  /// Stop after this many reports in a row without an improvement. If it is unset, only the best
+  /// value is tracked.
   std::optional<std::int64_t> patience{};
-  /// An improvement beats the best value by more than this.
+  /// A value must beat the best one by more than this to count as an improvement.
   double min_change = 0;
-  /// Stop at the first NaN. Otherwise NaN is just no improvement.
+  /// Stop at the first NaN. Otherwise a NaN counts as no improvement.
   bool stop_on_nan = false;
-  /// Pass over a report that lacks the metric. Otherwise that is an unknown_name error.
+  /// Ignore a report that lacks the metric, instead of throwing unknown_name.
   bool allow_absent = false;
 };
 
-/// Tracks the best value of one metric, and says when to stop. It does not communicate: reports are
-/// the same on every rank and it compares exactly, so equal options give equal decisions.
+/// Tracks the best value of one metric, and says when to stop training. It does not communicate:
+/// every rank has the same report, so ranks with the same options make the same decision.
 class EarlyStopping {
  public:
+  /// Tracks the metric with this name.
   explicit EarlyStopping(std::string metric, const EarlyStoppingOptions& options = {});
 
   /// Returns whether the report has a new best value, which is the moment to save a checkpoint.
   bool update(const Report& report);
-  /// The same for values of your own, as in update({{"perplexity", std::exp(report["loss"])}}).
-  /// Derive them from reports alone, or the ranks may decide differently.
+  /// Like update() for a report, but with values of your own, as in
+  /// `update({{"perplexity", std::exp(report["loss"])}})`. Compute them from reports alone, or the
+  /// ranks may decide differently.
   template <class Value = double>
   bool update(const std::map<std::string, Value>& values) {
     const auto found = values.find(metric_);
@@ -49,14 +54,15 @@ class EarlyStopping {
     }
   }
 
-  /// Once true, it stays true.
+  /// Whether training should stop. Once true, it stays true.
   bool should_stop() const { return should_stop_; }
+  /// The best value so far, if there has been one.
   const std::optional<Number>& best() const { return best_; }
 
-  /// What it has seen, for a checkpoint. Every later release loads these bytes.
+  /// This object's state, for a checkpoint. Every later release can load these bytes.
   std::vector<std::byte> snapshot() const;
-  /// Goes on from a snapshot of the same metric and goal, under this object's other options. Raises
-  /// invalid_snapshot, newer_snapshot or invalid_argument, and then changes nothing.
+  /// Resumes from a snapshot of the same metric and goal. The other options stay this object's own.
+  /// If it throws invalid_snapshot, newer_snapshot or invalid_argument, nothing changes.
   void load(std::span<const std::byte> snapshot);
 
  private:

@@ -8,19 +8,21 @@
 
 namespace rankwise {
 
-/// Keeps a loop in step where ranks have unequal or unknown numbers of batches, as a model with
-/// collectives of its own needs. It costs one exchange a step.
+/// Keeps every rank in a loop until all ranks have run out of batches. A model that makes
+/// collective calls of its own needs this when ranks have unequal or unknown numbers of batches. It
+/// costs one exchange a step.
 class Lockstep {
  public:
+  /// Starts a loop on this group.
   explicit Lockstep(Group group) : group_(std::move(group)) {}
 
-  /// Collective. Whether there is another step: true while any rank has a batch.
+  /// Collective. Returns whether to take another step, which is true while any rank has a batch.
   bool next(bool has_batch);
-  /// The same call, for programs that run under sim::run.
+  /// The coroutine form of next(), for sim::run.
   Task<bool> async_next(bool has_batch);
 
-  /// This rank has run out and others have not. It must still make the step's collectives, on any
-  /// input, and keep that input out of its gradients and metrics.
+  /// Whether this rank has run out of batches while others have not. It must still make the step's
+  /// collective calls, on any input, and keep that input out of its gradients and metrics.
   bool filler() const { return filler_; }
   /// How many steps have begun, which is the same on every rank.
   std::int64_t steps() const { return steps_; }

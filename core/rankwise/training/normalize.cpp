@@ -2,21 +2,20 @@
 
 #include <functional>
 #include <memory>
+#include <unordered_map>
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
-#include "rankwise/data/elements.hpp"
 #include "rankwise/metrics/merge.hpp"
 #include "rankwise/metrics/window.hpp"
-#include "rankwise/numeric/fixed_point.hpp"
 #include "rankwise/protocol/channel.hpp"
 #include "rankwise/protocol/device_wait.hpp"
+#include "rankwise/training/whitening.hpp"
 
 namespace rankwise {
 namespace {
 
 using detail::concat;
-using detail::FixedPoint;
 using detail::MergedMetrics;
 using detail::Term;
 using detail::term_of_double;
@@ -34,6 +33,8 @@ Task<Result> reduce(Group group, std::unique_ptr<Window> window, detail::Request
   Task<> waiting = detail::await_device(group, window->backlog);
   co_await waiting;
   window->table.write(request.payload());
+  // These calls recur on every step, though with other keys, and with sums of other lengths.
+  request.ask_for_room(request.size() / 2);
   Task<Result> sharing = detail::Channel::run(
       detail::channel_of(group), std::move(request), [&conclude](detail::Inbox& inbox) {
         MergedMetrics merged(std::move(inbox));
@@ -64,11 +65,41 @@ class OnArrival final : public Recorder {
   std::function<void(const VerbCall&)> use_;
 };
 
-std::vector<std::string> keys_by_row(const VerbCall& call) {
+// Each key is spelled and looked up once, however many rows it has.
+struct RowKeys {
   std::vector<std::string> keys;
-  for (std::int64_t row = 0; row < call.values().size(); ++row)
-    call.use_row(row, [&keys](const VerbCall& one) { keys.push_back(one.key()); });
-  return keys;
+  std::vector<std::size_t> places;  // Of each row's key, among those.
+};
+
+RowKeys keys_by_row(const VerbCall& call) {
+  RowKeys found;
+  std::unordered_map<std::uint64_t, std::size_t> places;
+  detail::TermReader numbers(*call.keys(), call.values().shape());
+  for (std::int64_t row = 0; row < call.values().size(); ++row) {
+    const Term number = numbers.next();
+    const auto [entry, is_new] = places.try_emplace(
+        number.negative ? 0 - number.significand : number.significand, found.keys.size());
+    if (is_new)
+      call.use_row(row, [&found](const VerbCall& one) { found.keys.push_back(one.key()); });
+    found.places.push_back(entry->second);
+  }
+  return found;
+}
+
+Moments moments_by_row(const Report& report, const RowKeys& rows) {
+  Moments of_keys;
+  for (const std::string& key : rows.keys) {
+    of_keys.mean.push_back(to_double(term_at(report, "mean/" + key, detail::term_nan)));
+    of_keys.std.push_back(to_double(term_at(report, "std/" + key, detail::term_nan)));
+    of_keys.count.push_back(report.count("mean/" + key));
+  }
+  Moments moments;
+  for (const std::size_t place : rows.places) {
+    moments.mean.push_back(of_keys.mean[place]);
+    moments.std.push_back(of_keys.std[place]);
+    moments.count.push_back(of_keys.count[place]);
+  }
+  return moments;
 }
 
 void require_rows_per_key(const Report& report, const MergedMetrics& merged,
@@ -90,42 +121,6 @@ void require_rows_per_key(const Report& report, const MergedMetrics& merged,
   }
 }
 
-// Null where an element is masked or skipped.
-std::vector<std::optional<Term>> elements_in_use(const VerbCall& call) {
-  const View& values = call.values();
-  const View all(true);
-  detail::TermReader terms(values);
-  detail::TermReader mask(call.mask() != nullptr ? *call.mask() : all, values.shape());
-  std::vector<std::optional<Term>> elements(static_cast<std::size_t>(values.size()));
-  for (std::optional<Term>& element : elements) {
-    const Term term = terms.next();
-    if (!mask.next().is_zero() && (call.nan != Nan::skip || !term.is_nan())) element = term;
-  }
-  return elements;
-}
-
-std::vector<double> whitened(std::span<const std::optional<Term>> elements, const Term& mean,
-                             const Term& variance, const Term& epsilon) {
-  const bool finite = mean.is_finite() && variance.is_finite();
-  FixedPoint square(epsilon);
-  if (finite) square.add(variance);
-  const FixedPoint scale(rounded(square.root_of_quotient(FixedPoint(detail::term_one))));
-  const bool constant = !scale.is_positive();
-
-  std::vector<double> results;
-  results.reserve(elements.size());
-  for (const std::optional<Term>& element : elements) {
-    Term result = element && !finite ? detail::term_nan : Term{};
-    if (element && element->is_finite() && finite && !constant) {
-      FixedPoint centred(*element);
-      centred.add(-mean);
-      result = centred.divided_by(scale);
-    }
-    results.push_back(to_double(result));
-  }
-  return results;
-}
-
 }  // namespace
 
 Task<Moments> async_moments_by_key(const Group& group, const View& values, const Keys& keys,
@@ -145,7 +140,7 @@ Task<Moments> async_moments_by_key(const Group& group, const View& values, const
       "std", values,
       {.mask = options.mask, .nan = options.nan, .by = keys, .correction = options.correction});
   if (options.rows_per_key) window->count("rows", values, {.by = keys});
-  const auto by_row = std::make_shared<std::vector<std::string>>();
+  const auto by_row = std::make_shared<RowKeys>();
   OnArrival rows(window->backlog, [by_row](const VerbCall& call) { *by_row = keys_by_row(call); });
   rows.count("rows", values, {.by = keys});
 
@@ -156,13 +151,7 @@ Task<Moments> async_moments_by_key(const Group& group, const View& values, const
       group, std::move(window), request_for(settings, options),
       [by_row, expected = options.rows_per_key](const Report& report, const MergedMetrics& merged) {
         if (expected) require_rows_per_key(report, merged, *expected);
-        Moments moments;
-        for (const std::string& key : *by_row) {
-          moments.mean.push_back(to_double(term_at(report, "mean/" + key, detail::term_nan)));
-          moments.std.push_back(to_double(term_at(report, "std/" + key, detail::term_nan)));
-          moments.count.push_back(report.count("mean/" + key));
-        }
-        return moments;
+        return moments_by_row(report, *by_row);
       });
 }
 
@@ -176,9 +165,9 @@ Task<View> async_whiten(const Group& group, const View& values, const WhitenOpti
   window->mean("mean", values, {.mask = options.mask, .nan = options.nan});
   window->var("var", values,
               {.mask = options.mask, .nan = options.nan, .correction = options.correction});
-  const auto elements = std::make_shared<std::vector<std::optional<Term>>>();
+  const auto elements = std::make_shared<detail::Whitening>();
   OnArrival mine(window->backlog,
-                 [elements](const VerbCall& call) { *elements = elements_in_use(call); });
+                 [elements](const VerbCall& call) { *elements = detail::Whitening(call); });
   mine.mean("mean", values, {.mask = options.mask, .nan = options.nan});
   return reduce<View>(
       group, std::move(window),
@@ -186,7 +175,7 @@ Task<View> async_whiten(const Group& group, const View& values, const WhitenOpti
       [elements, shape = values.shape(), epsilon](const Report& report,
                                                   const MergedMetrics& /*merged*/) {
         const auto owned = std::make_shared<const std::vector<double>>(
-            whitened(*elements, term_at(report, "mean", {}), term_at(report, "var", {}), epsilon));
+            elements->results(term_at(report, "mean", {}), term_at(report, "var", {}), epsilon));
         return View(owned->data(), DType::float64, shape, detail::row_major_strides(shape), owned);
       });
 }

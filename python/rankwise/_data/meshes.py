@@ -9,10 +9,10 @@ if TYPE_CHECKING:
 
 
 def shard_of(mesh: "DeviceMesh", *dimensions: str | int) -> int:
-    """This rank's `shard`, for values that differ along these dimensions of the job's mesh.
+    """Returns this rank's `shard`, for values that differ along these dimensions of a DeviceMesh.
 
-    Ranks that differ only along the others are replicas. The shard is the rank's place among the
-    dimensions in row-major order, so `shard_of(mesh, "dp")` is its data-parallel rank.
+    For example, `shard_of(mesh, "dp")` is the data-parallel rank. Ranks that differ only along the
+    other dimensions are replicas. Several dimensions are numbered together in row-major order.
     """
     if not hasattr(mesh, "get_coordinate"):
         raise WrongArgument.of("mesh", mesh, "a DeviceMesh")

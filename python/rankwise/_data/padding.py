@@ -23,13 +23,16 @@ Side = Literal["right", "left"]
 
 
 class Padded(NamedTuple):
+    """The result of `pad`."""
+
     values: Any
-    """[rows, padded dimensions..., other dimensions...], in the rows' dtype."""
+    """The padded rows, in their dtype: [rows, padded dimensions..., other dimensions...]."""
     mask: Any
-    """bool [rows, padded dimensions...], true where a value is real."""
+    """True where a value is real. It is shaped [rows, padded dimensions...]."""
     lengths: Any
-    """int64 [rows], or [rows, dimensions] if several were padded."""
+    """Each row's length as int64, shaped [rows], or [rows, dimensions] if several were padded."""
     side: Side
+    """The end of each row that got the padding."""
 
 
 def pad(
@@ -41,17 +44,18 @@ def pad(
     multiple: int = 1,
     dimensions: int = 1,
 ) -> Padded:
-    """Makes ragged rows dense. Strings and bytes are padded as uint8.
+    """Pads rows of different lengths into one dense array. Strings and bytes become uint8.
 
-    It pads to the longest row or to `length`, rounded up to a `multiple`. A longer row is an error:
-    nothing is cut. `dimensions` is how many leading dimensions of a row are padded.
+    It pads with `fill` to the longest row or to `length`, rounded up to a multiple of `multiple`. A
+    row longer than `length` is an error, and is never cut. `dimensions` is how many leading
+    dimensions of each row are padded.
     """
     values, mask, lengths = _core.pad(_as_rows(rows), side, fill, length, multiple, dimensions)
     return Padded(like(rows, values), like(rows, mask), like(rows, lengths), side)
 
 
 def stack(rows: Any) -> Any:
-    """Rows of one shape as one array, [rows, ...]."""
+    """Stacks rows of one shape into one array, shaped [rows, ...]."""
     return like(rows, _core.stack(_as_rows(rows)))
 
 
@@ -62,9 +66,10 @@ def unpad(
     side: Side = "right",
     mask: Values | None = None,
 ) -> list[Any]:
-    """The inverse of pad. For an array of your own, give its `lengths` or its `mask`.
+    """Removes the padding from a dense array, and returns its rows as a list.
 
-    Under a mask, each row keeps the positions where it is not zero, wherever they are.
+    Pass the result of `pad`, or an array of your own with its `lengths` or its `mask`. With a mask,
+    each row keeps the positions where the mask is not zero, even if they are not adjacent.
     """
     if isinstance(values, Padded):
         if lengths is not None or mask is not None:

@@ -1,13 +1,14 @@
 """Tensors that the binding cannot read where they lie. Imported when the first tensor is seen."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import torch
 
 from .. import _core
 from .._errors import InputError
+from . import device_sums
 from .arrays import as_numpy, check_depth, converted, first_tensor, ragged_error
 from .meshes import is_dtensor, local_copy
 
@@ -34,12 +35,21 @@ class DeviceCopy:
         self._device = tensor.device
 
     def ready(self) -> bool:
-        _require_no_capture(self._device)
+        if _core.on_worker():
+            # It captures nothing, and would otherwise make a context on device 0.
+            torch.get_device_module(self._device).set_device(self._device)
+        else:
+            _require_no_capture(self._device)
         return bool(self._copied.query())
 
 
 def has_streams(tensor: torch.Tensor) -> bool:
     return tensor.is_cuda or tensor.is_xpu
+
+
+def has_exact_atomics(tensor: torch.Tensor) -> bool:
+    """Other GPUs may lack float64, or add it atomically in ways that have not been checked."""
+    return tensor.is_cuda and torch.version.hip is None
 
 
 def _require_no_capture(device: torch.device) -> None:
@@ -63,6 +73,30 @@ def moved(result: torch.Tensor, device: torch.device) -> torch.Tensor:
 def readable(values: Any) -> torch.Tensor | DeviceCopy:
     tensor = _join(values)
     return DeviceCopy(tensor) if has_streams(tensor) else tensor
+
+
+def summed(values: torch.Tensor, mask: object) -> DeviceCopy | None:
+    """Their partial sums, if it pays to make those on the device. Errors are left to `readable`."""
+    if not (device_sums.pays_off(values) and _is_on_cuda(values)):
+        return None
+    if mask is not None and not (
+        _is_on_cuda(mask)
+        and mask.device == values.device
+        and mask.shape == values.shape[: mask.ndim]
+    ):
+        return None
+    return DeviceCopy(
+        device_sums.partial_sums(_plain(values), mask if mask is None else _plain(mask))
+    )
+
+
+def _is_on_cuda(value: object) -> TypeGuard[torch.Tensor]:
+    return (
+        isinstance(value, torch.Tensor)
+        and has_exact_atomics(value)
+        and value.dtype in _DTYPES
+        and not _problem_with(value)
+    )
 
 
 def _join(values: Any, depth: int = 0) -> torch.Tensor:

@@ -1,6 +1,7 @@
 """What the binding calls for values that it cannot read itself, and what wraps its arrays."""
 
 import reprlib
+from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -9,7 +10,7 @@ import numpy as np
 
 from .._errors import InputError
 from .._types import Array
-from .arrays import as_numpy, encode, first_tensor, is_array
+from .arrays import as_numpy, check_depth, encode, first_tensor, is_array, is_tensor
 from .meshes import is_dtensor, shard_of_replicas
 
 _TEXT_IDS = (str, PurePath, UUID)
@@ -27,6 +28,15 @@ def readable(values: Any, argument: str) -> Any:
         if not argument:
             raise
         raise InputError(error.code, f"In {argument}: {error}") from None
+
+
+def summed_on_device(values: object, mask: object) -> Any:
+    """A copy of their partial sums, or None if the values themselves are to be read."""
+    if not is_tensor(values):
+        return None
+    from . import tensors
+
+    return tensors.summed(values, mask)
 
 
 def implied_shard(values: object) -> int | None:
@@ -50,13 +60,34 @@ def id_texts(ids: Any) -> list[str] | None:
     return [each if isinstance(each, str) else str(each) for each in ids]
 
 
-def key_texts(keys: Any, argument: str) -> bytes | list[bytes] | None:
-    """Keys that are strings, encoded. None if they are numbers."""
+def _flattened(items: Any) -> tuple[Sequence[Any], list[int]]:
+    """The innermost items of nested lists, and their shape. It stops where the lists differ."""
+    shape: list[int] = []
+    first = items
+    while isinstance(first, list | tuple):
+        check_depth(len(shape))
+        shape.append(len(first))
+        first = first[0] if first else None
+    flat: Sequence[Any] = items
+    for extent in shape[1:]:
+        if not all(isinstance(row, list | tuple) and len(row) == extent for row in flat):
+            break
+        flat = [item for row in flat for item in row]
+    return flat, shape
+
+
+def key_texts(keys: Any, argument: str) -> tuple[list[bytes], list[int]] | None:
+    """Keys that are strings, encoded and in row-major order, and their shape. None for numbers."""
     if is_array(keys) and getattr(getattr(keys, "dtype", None), "kind", "i") in "UOT":
+        if 0 in keys.shape:
+            return [], list(keys.shape)
         keys = keys.tolist()
     if isinstance(keys, str):
-        return encode(keys)
-    if not isinstance(keys, list | tuple) or not any(isinstance(key, str) for key in keys):
+        return [encode(keys)], []
+    if not isinstance(keys, list | tuple):
+        return None
+    keys, shape = _flattened(keys)
+    if not any(isinstance(key, str) for key in keys):
         return None
     for key in keys:
         if not isinstance(key, str | int | np.integer):
@@ -64,7 +95,7 @@ def key_texts(keys: Any, argument: str) -> bytes | list[bytes] | None:
                 "invalid_dtype",
                 f"In {argument}: A key is {reprlib.repr(key)}. Give strings or integers.",
             )
-    return [encode(key if isinstance(key, str) else str(int(key))) for key in keys]
+    return [encode(key if isinstance(key, str) else str(int(key))) for key in keys], shape
 
 
 def restore(dense: tuple[str, Array], *, as_tensor: bool) -> Any:

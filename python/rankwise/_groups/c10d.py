@@ -1,4 +1,4 @@
-"""The transport over torch.distributed."""
+"""The transports over torch.distributed."""
 
 import os
 import weakref
@@ -15,6 +15,7 @@ from .._errors import InputError
 from .._types import Array
 
 _CPU = torch.device("cpu")
+_HAS_LAZY_GLOO = torch.__version__ >= "2.8"
 
 
 class _Buffers:
@@ -46,11 +47,12 @@ class _Buffers:
         self._my_bytes = self.mine.numpy().data
 
 
-class C10dTransport:
+class BorrowedTransport:
+    """Over the all-gather of the trainer's backend."""
+
     _borrows_frames = True  # The binding then lends a memoryview, in place of a copy as bytes.
 
     def __init__(self, backend: Any, device: torch.device) -> None:
-        # First, so that its keys are gone before the closed connections set off a roll call.
         self.roll_call: Any = None
         self.rank: int = backend.rank()
         self.size: int = backend.size()
@@ -69,12 +71,6 @@ class C10dTransport:
         _core.run_all_gather(self._start, self._close, self._on_device, timeout, self.roll_call)
         return (self._buffers.all.cpu() if self._on_device else self._buffers.all).numpy()
 
-    def greet(self, greeting: bytes, timeout: object) -> bytes:
-        """The first exchange, before there is a roll call."""
-        self._buffers.load(greeting)
-        self._start(timeout).wait()
-        return self._buffers.all.numpy().tobytes()
-
     def _start(self, timeout: Any) -> Any:
         if timeout != self._timeout:
             self._timeout = self._options.timeout = timeout
@@ -92,7 +88,7 @@ class C10dTransport:
         self._work = self._backend = None
 
 
-_LIVE: "weakref.WeakSet[C10dTransport]" = weakref.WeakSet()
+_LIVE: "weakref.WeakSet[object]" = weakref.WeakSet()
 
 
 def _keep_all_for_good() -> None:
@@ -110,37 +106,39 @@ def _host_of(store: Store) -> str:
     return store.host if isinstance(store, TCPStore) else ""
 
 
-def _gloo(store: Store, rank: int, size: int, address: str, timeout: Any) -> object:
+def _gloo(
+    store: Store, rank: int, size: int, address: str, interface: str, lazy: bool, timeout: object
+) -> object:
     # Not new_group(), which every process of the job would have to call, and in one order.
     gloo: Any = dist.ProcessGroupGloo
-    if not address:
-        return gloo(store, rank, size, timeout)
+    laziness = {"lazy_init": lazy} if _HAS_LAZY_GLOO else {}
     options = gloo._Options()
-    options._devices = [gloo.create_device(hostname=address)]
+    options._devices = [gloo.create_device(hostname=address, interface=interface, **laziness)]
+    options._threads = 0  # They serve only collectives.
     options._timeout = timeout
     return gloo(store, rank, size, options)
 
 
-def connect(store: Store, rank: int, size: int, timeout: float) -> C10dTransport:
+def connect(store: Store, rank: int, size: int, timeout: float) -> _core.PrivateTransport:
     return _connect(store, rank, range(size), timeout)
 
 
-def _connect(store: Store, rank: int, members: Sequence[int], timeout: float) -> C10dTransport:
+def _connect(
+    store: Store, rank: int, members: Sequence[int], timeout: float
+) -> _core.PrivateTransport:
     if not dist.is_gloo_available():
         raise InputError("invalid_argument", "This PyTorch has no Gloo. Use Group.borrow_torch().")
     if not isinstance(store, Store):
         raise InputError("invalid_argument", f"{store!r} is no store. Pass a TCPStore or its like.")
 
-    made: list[C10dTransport] = []
+    def make(prefix: str, address: str, interface: str, lazy: bool, limit: object) -> object:
+        ours = PrefixStore(prefix, store)
+        return _gloo(ours, rank, len(members), address, interface, lazy, limit)
 
-    def make(prefix: str, address: str, limit: object, greeting: bytes) -> bytes:
-        gloo = _gloo(PrefixStore(prefix, store), rank, len(members), address, limit)
-        made.append(C10dTransport(gloo, _CPU))
-        return made[0].greet(greeting, limit)
-
-    roll_call = _core.join_group(store, _host_of(store), rank, members, timeout, make)
-    made[0].roll_call = roll_call
-    return made[0]
+    host = _host_of(store)
+    transport = _core.join_private_group(store, host, rank, members, _HAS_LAZY_GLOO, timeout, make)
+    _LIVE.add(transport)
+    return transport
 
 
 def _checked(group: dist.ProcessGroup | None) -> dist.ProcessGroup:
@@ -159,19 +157,19 @@ def _checked(group: dist.ProcessGroup | None) -> dist.ProcessGroup:
     return group
 
 
-def private(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTransport:
+def private(process_group: dist.ProcessGroup | None, timeout: float) -> _core.PrivateTransport:
     group = _checked(process_group)
     store = dist.distributed_c10d._get_process_group_store(group)
     return _connect(store, group.rank(), dist.get_process_group_ranks(group), timeout)
 
 
-def borrowed(process_group: dist.ProcessGroup | None, timeout: float) -> C10dTransport:
+def borrowed(process_group: dist.ProcessGroup | None, timeout: float) -> BorrowedTransport:
     group = _checked(process_group)
     # Gloo lists CUDA first, even in builds that have none. No index stands for the current device.
     devices = group._device_types
     device = _CPU if _CPU in devices else group.bound_device_id or devices[0]
     store = dist.distributed_c10d._get_process_group_store(group)
     members = dist.get_process_group_ranks(group)
-    transport = C10dTransport(group._get_backend(device), device)
+    transport = BorrowedTransport(group._get_backend(device), device)
     transport.roll_call = _core.join_borrowed_group(store, group.rank(), members, timeout)
     return transport

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self, SupportsIndex
 
 from .. import _core
 from .._data.rows import from_rows, to_rows
@@ -15,38 +15,55 @@ if TYPE_CHECKING:
 
 
 class Transport(Protocol):
-    """All that a backend provides. It moves bytes and knows nothing of their meaning."""
+    """The interface of a backend: an all-gather of bytes.
+
+    Implement it to run rankwise over your own communication library, and pass it to `Group`.
+    """
 
     @property
-    def rank(self) -> int: ...
+    def rank(self) -> int:
+        """This process's rank, from 0."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The number of ranks."""
 
     def all_gather(self, mine: bytes, timeout: float, /) -> Any:
-        """Every rank's bytes, joined in rank order, as bytes or any other buffer.
+        """Returns every rank's bytes, joined in rank order, as bytes or any other buffer.
 
-        All ranks pass equally many. The call must end within about `timeout` seconds. To fail,
-        raise: TransportError("rank_absent", message, ranks) if you know who did not come.
+        All ranks pass the same number of bytes. The call must end within about `timeout` seconds.
+        To fail, raise any exception. If you know which ranks did not arrive, raise
+        `TransportError("rank_absent", message, ranks)`.
         """
 
 
+# Properties tell type checkers that read-only attributes will do. Left in place, they would keep a
+# subclass from assigning self.rank and self.size.
+del Transport.rank, Transport.size
+
+
 class Gathered(NamedTuple):
-    """The rows of rank 0, then those of rank 1 and so on, and how many each rank gave."""
+    """The result of `Group.gather`."""
 
     rows: Any
+    """The rows of rank 0, then those of rank 1, and so on."""
     counts: list[int]
+    """How many rows each rank gave."""
 
 
 class Group(_core.Group):
-    """The ranks that work together.
+    """The ranks that work together. Most programs call `Group.from_torch()` to get one.
 
-    Every rank makes the same collective calls, in the same order, from one thread at a time. Each
-    takes a `label` and a `step`, which must agree: they make a skipped or repeated call an error.
+    Every rank must make the same collective calls, in the same order, from one thread at a time.
+    Collective calls take a `label` and a `step`. These must be the same on every rank, so a call
+    that one rank skipped or repeated raises call_mismatch.
 
-    `timeout` is the deadline of each exchange, in seconds. `fail_timeout` is how long a failing
-    rank waits to tell the others. `backlog_bytes` is how much each recorder lets pile up from a
-    device before recording waits for it.
+    Args:
+        transport: A backend of your own.
+        timeout: How many seconds each exchange may wait for the other ranks.
+        fail_timeout: How many seconds a failing rank waits to tell the other ranks.
+        backlog_bytes: How many bytes each Metrics or Evaluation may have on their way from a
+            device. Beyond that, recording waits for the device.
     """
 
     def __init__(
@@ -58,19 +75,24 @@ class Group(_core.Group):
         backlog_bytes: int = _core.default_backlog_bytes,
     ) -> None:
         """A group over a backend of your own."""
-        if not isinstance(getattr(transport, "rank", None), int):
+        if not (
+            isinstance(getattr(transport, "rank", None), int)
+            and isinstance(getattr(transport, "size", None), SupportsIndex)
+            and callable(getattr(transport, "all_gather", None))
+        ):
             raise InputError(
                 "invalid_argument",
-                f"A {type(transport).__name__} is no Transport, whose rank is an int. For PyTorch, "
-                "use Group.from_torch().",
+                f"This {type(transport).__name__} is not a Transport, which needs the int "
+                "attributes rank and size, and a method all_gather. For PyTorch, use "
+                "Group.from_torch().",
             )
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
         super().__init__(_core.connect(transport, options))
 
     @staticmethod
     def solo() -> "Group":
-        """One process, on its own."""
-        return adopt(_core.solo())
+        """A group of this process alone."""
+        return _with_worker(_core.solo())
 
     @staticmethod
     def from_torch(
@@ -80,14 +102,15 @@ class Group(_core.Group):
         fail_timeout: float = _core.default_fail_timeout,
         backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
-        """Collective. A private Gloo group with the ranks of `process_group`, or of the whole job.
+        """Collective. Makes a private Gloo group with the ranks of `process_group`, or all ranks.
 
-        The trainer's own group may have any backend. It is not used, and only its members call.
+        The trainer's own group may have any backend, because rankwise sends nothing over it. Only
+        the members of `process_group` call this.
         """
         from . import c10d
 
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
-        return adopt(_core.connect(c10d.private(process_group, timeout), options))
+        return _with_worker(_core.connect(c10d.private(process_group, timeout), options))
 
     @staticmethod
     def borrow_torch(
@@ -97,9 +120,10 @@ class Group(_core.Group):
         fail_timeout: float = _core.default_fail_timeout,
         backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
-        """Uses the trainer's own group, for builds of PyTorch without Gloo.
+        """Uses the trainer's own process group, for builds of PyTorch without Gloo.
 
-        A stray call can then pair with one of the trainer's, and a timeout ends the training.
+        A stray rankwise call can then pair with one of the trainer's collectives, and a timeout
+        ends the training. Prefer `from_torch` where it works.
         """
         from . import c10d
 
@@ -116,20 +140,21 @@ class Group(_core.Group):
         fail_timeout: float = _core.default_fail_timeout,
         backlog_bytes: int = _core.default_backlog_bytes,
     ) -> "Group":
-        """Collective. A private Gloo group, for processes that share a store but no group.
+        """Collective. Makes a private Gloo group, for processes that share only a store.
 
-        Sets of ranks that share a store each need a PrefixStore.
+        If several sets of ranks share a store, give each set its own `PrefixStore`.
         """
         from . import c10d
 
         _core.check_rank(rank, size)
         options = _core.GroupOptions(timeout, fail_timeout, backlog_bytes)
-        return adopt(_core.connect(c10d.connect(store, rank, size, timeout), options))
+        return _with_worker(_core.connect(c10d.connect(store, rank, size, timeout), options))
 
     def gather(self, values: object, *, label: str = "", step: int | None = None) -> Gathered:
-        """Collective. All ranks' rows, which may differ in number and in shape.
+        """Collective. Gives every rank the rows of all ranks.
 
-        The values are as in Batch.collect, and a number or a string is one row.
+        Ranks may pass different numbers of rows, of different shapes. `values` is anything that
+        `Batch.collect` takes. A single number or string is one row.
         """
         rows, counts = _core.gather(
             self, to_rows("values", values, scalar_is_row=True), label, step
@@ -139,7 +164,7 @@ class Group(_core.Group):
     def broadcast(
         self, value: object, *, root: int = 0, label: str = "", step: int | None = None
     ) -> Any:
-        """Collective. The root's value, on the CPU. What the other ranks pass is ignored."""
+        """Collective. Returns the root's value, on the CPU. Other ranks' values are ignored."""
         mine = _core.Rows()
         if self.rank == root:
             # A list is rows already. Any other value goes as the one row of a column.
@@ -153,9 +178,11 @@ class Group(_core.Group):
         )
 
     def fail(self, cause: BaseException | str) -> None:
-        """Takes the place of this rank's next collective call, which raises rank_failed elsewhere.
+        """Tells the other ranks that this rank has failed.
 
-        It waits until the other ranks have been told, or for `fail_timeout`.
+        Call it in place of this rank's next collective call. On the other ranks, that call raises
+        rank_failed with `cause` in its message. It waits until they have been told, or for
+        `fail_timeout`.
         """
         if not isinstance(cause, BaseException | str):
             raise WrongArgument.of("cause", cause, "an exception or a str")
@@ -163,7 +190,10 @@ class Group(_core.Group):
 
     @contextmanager
     def guard(self) -> Iterator[None]:
-        """If the body raises something that the other ranks do not know of, tells them with fail.
+        """A context manager that tells the other ranks of an exception on this rank.
+
+        If the body raises an exception that the other ranks do not know of, the guard calls `fail`
+        and lets the exception go on.
 
         To go on after an error, put one collective call in the body, last. An exception raised
         after that call is reported in the other ranks' next collective call.
@@ -172,7 +202,7 @@ class Group(_core.Group):
             yield
 
     def __deepcopy__(self, memo: object) -> Self:
-        """It stands for the ranks, which the copy of a model shares with the original."""
+        """Returns the group itself, so a copy of a model uses the same group as the original."""
         return self
 
     def __repr__(self) -> str:
@@ -185,6 +215,11 @@ def adopt(core: _core.Group) -> Group:
     return group
 
 
+def _with_worker(core: _core.Group) -> Group:
+    _core.attach_worker(core)
+    return adopt(core)
+
+
 class Guard:
     """Group.guard as a context manager that can be entered again, also inside itself."""
 
@@ -193,7 +228,7 @@ class Guard:
         self._starts: list[int] = []
 
     def __enter__(self) -> Self:
-        self._starts.append(_core.exchanges(self._group))
+        self._starts.append(_core.errors_shared(self._group))
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

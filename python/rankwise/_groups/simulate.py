@@ -11,10 +11,11 @@ T = TypeVar("T")
 
 
 def simulate(world_size: int, program: Callable[[Group], T]) -> list[T]:
-    """Runs program(group) as each of up to 64 ranks, and returns their results in rank order.
+    """Runs `program(group)` as each of up to 64 ranks, and returns their results in rank order.
 
-    The ranks are threads that take turns, so a run is deterministic. They must wait for one another
-    only through rankwise. A rank's exception is raised here, and a deadlock is a rank_absent error.
+    The ranks are threads of this process that take turns, so a run is deterministic. They must wait
+    for one another only through rankwise. A rank's exception is raised again here, and a deadlock
+    raises rank_absent instead of hanging.
     """
     results: dict[int, T] = {}
     errors: list[BaseException] = []

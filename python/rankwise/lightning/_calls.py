@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from .._recording.metrics import Metrics, Report
+from .._recording.metrics import Metrics
+from .._recording.report import Report
 
 # Keeps the mixin's metrics apart from the user's, with which they share an exchange. Checkpoints
 # hold these names.

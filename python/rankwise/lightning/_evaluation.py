@@ -58,7 +58,9 @@ class Evaluating(Pass):
     def metrics(self) -> Metrics:
         if not self.is_in_batch:
             return self._outside
-        return unread_metrics() if self.draw.is_filler else self._tallies[self.loader_index].verbs
+        if self.draw.is_filler:
+            return unread_metrics(self.ranks.derived)
+        return self._tallies[self.loader_index].verbs
 
     def start_batch(self, batch: Any, loader_index: int) -> None:
         super().start_batch(batch, loader_index)

@@ -10,6 +10,7 @@ from .._recording.metrics import Metrics
 from .._recording.results import EvaluationResult
 from .._types import Ids
 from ._callback import attach, callback_of
+from ._derived import derivations_of
 from ._internals import check_internals, package_of
 from ._stage import Stage, no_rows, unread_metrics
 
@@ -20,9 +21,12 @@ else:
 
 
 class ModuleMixin(_Module):  # type: ignore[misc]  # It goes in front of any LightningModule.
-    """Goes first among the bases: `class Model(ModuleMixin, LightningModule): ...`
+    """Makes `self.log` and `predict` of a LightningModule correct at any world size.
 
-    It keeps nothing on the module, and overrides no hook, so the module's own need no `super()`.
+    Put it first among the bases: `class Model(ModuleMixin, LightningModule): ...`
+
+    It overrides no hook, so your own hooks need no `super()` call. It stores nothing on the module
+    except the functions of derived values.
     """
 
     __jit_unused_properties__: list[str]
@@ -44,18 +48,18 @@ class ModuleMixin(_Module):  # type: ignore[misc]  # It goes in front of any Lig
 
     @property
     def rank_metrics(self) -> Metrics:
-        """Has every verb, and what it records is logged. Do not sync it, or keep it past the hook.
+        """A `Metrics` whose results are logged. Do not sync it, or keep it past the hook.
 
-        It reports on each step in training, and on the epoch in validation and test.
+        It reports on each step in training, and on the whole epoch in validation and test.
         """
         stage = self._rank_stage()
-        return stage.metrics() if stage else unread_metrics()
+        return stage.metrics() if stage else unread_metrics(derivations_of(self))
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def rank_rows(self, ids: Ids | None = None) -> Batch:
-        """The rows of this step of validation, test or prediction, for the verbs and `collect`.
+        """The `Batch` of this validation, test or prediction step, for the verbs and `collect`.
 
-        Their ids are the sampler's indices. For a stream, give your own.
+        The rows' ids are the sampler's indices. For an IterableDataset, pass your own `ids`.
         """
         if (stage := self._rank_stage()) is None:
             raise no_rows()
@@ -63,12 +67,13 @@ class ModuleMixin(_Module):  # type: ignore[misc]  # It goes in front of any Lig
 
     @property
     def rank_results(self) -> list[EvaluationResult]:
-        """For each loader, what its rows got in the last pass, from the end of its epoch on."""
+        """The result of each loader's last pass. It is available from the end of that epoch on."""
         callback = callback_of(self._trainer)
         return callback.results if callback else []
 
     @property
     def trainer(self) -> Any:
+        """Lightning's `trainer`. Setting it adds rankwise's callback to the trainer."""
         return super().trainer
 
     @trainer.setter
@@ -79,6 +84,7 @@ class ModuleMixin(_Module):  # type: ignore[misc]  # It goes in front of any Lig
 
     @torch.compiler.disable  # type: ignore[untyped-decorator]
     def log(self, name: str, value: Any, *args: Any, **kwargs: Any) -> None:
+        """Lightning's `log`, with the same arguments. The value is merged over all ranks."""
         is_ours = not kwargs.get("rank_zero_only") and kwargs.get("sync_dist_group") is None
         if isinstance(value, Real) and is_ours and self._rank_stage():
             # Lightning would round it to float32.
@@ -86,6 +92,10 @@ class ModuleMixin(_Module):  # type: ignore[misc]  # It goes in front of any Lig
         super().log(name, value, *args, **kwargs)
 
     def all_gather(self, data: Any, group: Any = None, sync_grads: bool = False) -> Any:
+        """Lightning's `all_gather`, which also accepts unequal shapes in validation and test.
+
+        It then pads them with repeated rows, and warns. Prefer `collect` on `rank_rows()`.
+        """
         callback = callback_of(self._trainer)
         if callback and callback.may_be_uneven:
             data = callback.even_lists(self._trainer.strategy, data, group)

@@ -30,6 +30,7 @@ class Reading:
         self.draws: list[Draw] = []
         # Replicas, and samplers whose filler is unknown, repeat rows anywhere.
         self.evaluation = Evaluation(ranks.group, allow_repeats=True)
+        self.evaluation._derived = ranks.derived
         self.relies_on_sampler = False
 
 

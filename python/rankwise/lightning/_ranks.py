@@ -7,6 +7,7 @@ from typing import Any
 from .._errors import warn_of
 from .._groups.group import Group
 from .._recording.metrics import Metrics
+from ._derived import ModuleMetrics, derivations_of
 
 # Ranks that wait in a gradient all-reduce never hear of a failure, and only an exit frees them.
 _FAIL_TIMEOUT = 10
@@ -18,6 +19,7 @@ class Ranks:
         self.group = Group.solo()
         # Tensor-parallel ranks get the same samples, and have the same shard.
         self.shard: int | None = None
+        self.derived = derivations_of(trainer.lightning_module)
         self._said: set[str] = set()
         if trainer.world_size == 1:
             return
@@ -28,7 +30,7 @@ class Ranks:
             self.shard = layout["rank"]
 
     def new_metrics(self) -> Metrics:
-        return Metrics(self.group, shard=self.shard)
+        return ModuleMetrics(self.group, self.derived, self.shard)
 
     def warn_once(self, doubts: Iterable[str]) -> None:
         new = [doubt for doubt in dict.fromkeys(doubts) if doubt not in self._said]

@@ -6,9 +6,11 @@ from typing import Any
 
 from .._errors import InputError
 from .._groups.group import Group
+from .._recording.derived import Derivations
 from .._recording.evaluation import Batch
 from .._recording.metrics import Metrics
 from .._types import Ids
+from ._derived import ModuleMetrics
 from ._internals import replaced
 from ._ranks import Ranks
 
@@ -28,7 +30,7 @@ class Stage:
             return stock_run()
 
     def metrics(self) -> Metrics:
-        return unread_metrics()
+        return unread_metrics(self.ranks.derived)
 
     def rows(self, ids: Ids | None) -> Batch:
         raise no_rows()
@@ -51,8 +53,8 @@ class Stage:
         self._awaited_hook.enter_context(replaced(module, **{name: once}))
 
 
-def unread_metrics() -> Metrics:
-    return Metrics(Group.solo())
+def unread_metrics(derived: Derivations) -> Metrics:
+    return ModuleMetrics(Group.solo(), derived)
 
 
 def no_rows() -> InputError:

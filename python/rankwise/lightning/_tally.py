@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._recording.metrics import Report
+from .._recording.report import Report
 from ._calls import Call, Entry, Key, entries_in, name_of
 from ._pass import Reading
 from ._ranks import Ranks

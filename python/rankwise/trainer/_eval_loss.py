@@ -16,7 +16,8 @@ from typing import Any, NamedTuple
 import torch
 
 from .._groups.group import Group
-from .._recording.metrics import Metrics, Report
+from .._recording.metrics import Metrics
+from .._recording.report import Report
 from .._recording.steps import Step
 from ._batches import cut
 from ._entropy import Mean

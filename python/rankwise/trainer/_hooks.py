@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 
 from .._errors import InputError
-from .._recording.metrics import Report
+from .._recording.report import Report
 
 # Keeps the mixin's metrics apart from the user's, with which they share an exchange. Checkpoints
 # hold it.

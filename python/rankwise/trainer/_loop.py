@@ -13,7 +13,8 @@ from transformers.trainer_utils import EvalLoopOutput, EvalPrediction, denumpify
 from .._errors import InputError
 from .._groups.group import Group
 from .._recording.evaluation import Evaluation
-from .._recording.metrics import Metrics, Report
+from .._recording.metrics import Metrics
+from .._recording.report import Report
 from .._recording.results import EvaluationResult
 from .._recording.steps import Step, Turns
 from . import _outputs as outputs
@@ -56,6 +57,7 @@ class EvalPass:
         self._by_batch = trainer.args.batch_eval_metrics
         self._keeps_rows = not self._by_batch or description == "Prediction"
         self._metrics = Metrics(self._group)
+        self._metrics._derived = trainer.rank_metrics._derived
         self._layout = outputs.Layout(trainer.label_names)
         self._entropies = CrossEntropies()
         self._undo = ExitStack()

@@ -10,7 +10,8 @@ from transformers.trainer_utils import EvalLoopOutput
 
 from .._errors import InputError, WrongArgument, warn_of
 from .._groups.group import Group
-from .._recording.metrics import Metrics, Report
+from .._recording.metrics import Metrics
+from .._recording.report import Report
 from ._batches import without
 from ._hooks import OWN, logs_of, refuse_clashes, swapped
 from ._labels import usual_weight

@@ -159,7 +159,7 @@ def cases():
     )
 
     yield case(
-        "100 metrics are one exchange from the second step on", "AGREE-5 WIRE-2", 2, log_steps()
+        "100 metrics are one exchange from the second step on", "AGREE-5 WIRE-5", 2, log_steps()
     )
     yield case(
         "an evaluation communicates only when it finishes",

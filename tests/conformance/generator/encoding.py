@@ -69,7 +69,7 @@ def ids_message(ledger, has_fields=False, has_metrics=False, untouched=()):
     """Of a rank that allows no repeats, has loaded nothing, and has no records without fields."""
     opening = count(has_fields) + count(0) + optional(None) + optional(None) + count(has_fields)
     idle = listed(*map(integer, untouched)) + listed()
-    return opening + count(has_metrics) + idle + listed() * 3 + ledger
+    return opening + count(has_metrics) + idle + listed() * 3 + optional(None) + ledger
 
 
 def values_message(table=b"\0", *fields):
@@ -146,6 +146,12 @@ def frame(operation, payload, sender=0, sequence=0, label="", step=None, size=No
 
 def sent(operation, payload, room=328, **header):
     return {"size": 184 + room, "start": frame(operation, payload, **header).rstrip(b"\0").hex()}
+
+
+def followed(operation, payload, longest, root=None, **header):
+    """A frame after the envelope, beside others whose longest payload has `longest` bytes."""
+    send = sent(operation, payload, room=len(payload), **header) | {"longest": 184 + longest}
+    return send if root is None else send | {"root": root}
 
 
 def synced(*metrics, settings="", new_totals=b""):

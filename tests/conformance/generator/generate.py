@@ -5,17 +5,23 @@ import math
 from pathlib import Path
 
 import agreement
+import arrays
 import deduplication
+import derived
 import devices
 import failure
 import guesses
+import labels
+import moments
 import order
 import padding
 import records
 import reduction
 import replicas
+import samples
 import saving
 import sharding
+import states
 import statistic
 import streams
 import survivors
@@ -36,9 +42,15 @@ AREAS = (
     reduction,
     windows,
     statistic,
+    labels,
+    moments,
+    samples,
+    arrays,
     replicas,
+    derived,
     streams,
     saving,
+    states,
     training,
     agreement,
     failure,

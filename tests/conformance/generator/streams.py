@@ -53,6 +53,16 @@ def to_a_root():
         finish(1, expect=result(range(2), sized=False)),
     )
     yield case(
+        "a root that never got the rows leaves them with their rank",
+        "STREAM-5 FAIL-5",
+        2,
+        new(root=0, sink=True),
+        [batch(1, [0]), rows("collect", texts(long), 1)],
+        flush(0, loses=3, error=error("transport_failed")),
+        flush(1, error=error("rank_absent", 0)),
+        call("evaluation.local", 1, expect=result([0], fields={"x": texts(long)}, sized=False)),
+    )
+    yield case(
         "ranks that never see the rows get their errors too",
         "STREAM-1 AGREE-1",
         3,

@@ -61,7 +61,7 @@ def of_windows():
         """The first sync ended after one exchange. Rank 2 alone got the report of the second."""
         own = listed(summed("t", [10 << rank], verb=1), summed("x", [10 << rank]))
         carried = listed(summed("t", [1, 2, 4], verb=1))
-        return [count(2 * 1 + 1) + listed() + carried, count(2 * 1) + own + carried]
+        return [count(4 * 1 + 1) + listed() + carried, count(4 * 1) + own + carried]
 
     yield then(
         case(
@@ -192,7 +192,7 @@ def of_passes():
     held = runs((0, 1, [0]), (2, 3, [0]))
     ledger = count(1) + count(1) + count(0) + count(0)
     settings = text("size=3, sink")
-    ids = count(0) * 4 + count(1) * 2 + listed() * 5 + ledger
+    ids = count(0) * 4 + count(1) * 2 + listed() * 5 + count(0) + ledger
     closing = count(0) * 2 + count(1) + bytes([SAVE]) + blob(b"") + count(0) + ids[3:]
     yield then(
         case(

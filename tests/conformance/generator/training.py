@@ -245,6 +245,14 @@ def by_key():
         2,
         moments(None, [1, 3], 7, [1, 3], [1, 3], shard=0, rows_per_key=2),
     )
+    pairs = [[key, key + 0.5] for key in range(16)]
+    values, keys = [x for pair in pairs for x in pair], sorted([*range(16)] * 2)
+    yield case(
+        "moments are one exchange from the second step on",
+        "TRAIN-4 AGREE-5",
+        1,
+        (moments(0, values, keys, *(pairs[key] for key in keys), exchanges=n) for n in (2, 1)),
+    )
     refused = {"rows_per_key": 2, "error": error("incomplete_key", 1)}
     yield case(
         "a prompt lacks a reward",

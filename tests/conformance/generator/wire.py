@@ -8,6 +8,7 @@ from encoding import (
     checksum,
     count,
     fixed,
+    followed,
     ids_message,
     integer,
     listed,
@@ -75,7 +76,7 @@ def frames():
         if (longest := len(payloads[0])) > 328:
             sends[0] = [sent(2, b"", size=longest)]
             for rank, payload in enumerate(payloads):
-                sends[rank].append(sent(2, payload, room=longest, sender=rank, sequence=1))
+                sends[rank].append(followed(2, payload, longest, sender=rank, sequence=1))
         yield case(
             f"a payload of {longest} bytes",
             "WIRE-2 WIRE-3",
@@ -104,7 +105,7 @@ def frames():
     table = text("") + count(0) + listed(*(metric(name, 5, False, 1, b"") for name in names))
     yield case(
         "one rank's sync enlarges every rank's envelope",
-        "WIRE-2 AGREE-5",
+        "WIRE-5 AGREE-5",
         2,
         (record("count", 0, 1, name) for name in names),
         sync(expect={name: whole(1, 1) for name in names}),
@@ -118,6 +119,32 @@ def frames():
             )
             for rank in range(2)
         ),
+    )
+
+
+def envelopes():
+    """The sync is refused, so that its records stay for the next."""
+    keys = range(1000, 2000)
+    states = listed(*(text(str(key)) + blob(state(False, 1, b"")) for key in keys))
+    payload = text("") + count(0) + listed(text("x") + count(4 * 5 + 1) + blob(states))
+    room = len(payload) + 24 * (1 + len(keys))
+
+    def large_sync(exchanges):
+        return sync(error=error("kind_conflict", 0, 1), exchanges=exchanges)
+
+    def small_calls():
+        for size in [184 + room] * (2**20 // room) + [512] * 2:
+            yield call("group.any", value=True, expect=True, sends=[{"size": size}])
+
+    yield case(
+        "an envelope shrinks, and grows again when its call is due",
+        "WIRE-5 AGREE-5",
+        2,
+        record("count", [1] * len(keys), 0, by=list(keys)),
+        record("sum", 1, 1),
+        [large_sync(2), small_calls()],
+        [large_sync(2), small_calls()],
+        large_sync(1),
     )
 
 
@@ -266,7 +293,7 @@ def statistics():
 
     ledger = b"\1\0\0" + listed(listed(integer(0) + integer(0)))
     yield case(
-        "a flush to a root sends ids, summaries and rows",
+        "a flush to a root sends ids, summaries, rows and a receipt",
         "WIRE-4",
         1,
         new(root=0, sink=True),
@@ -287,12 +314,42 @@ def statistics():
                     step=0,
                 ),
                 sent(11, text("") + struct.pack("<q", 5), sequence=2, step=0),
+                sent(11, text(""), sequence=3, step=0),
             ],
         ),
     )
 
 
+def shared_states():
+    def quantile(name, q, used, value=1):
+        return metric(name, 9, False, used, term(value) + count(used), after_verb=term(q))
+
+    def repeated(name, q, offset):
+        return text(name) + count(4 * 9) + term(q) + blob(b"") + count(offset)
+
+    first, other = quantile("a", 0, 256), quantile("b", 0, 256, value=2)
+    offset = len(count(3) + first + text("b") + count(4 * 9) + term(0))
+    for used, table in [
+        (255, [quantile("a", 0, 255), quantile("b", 0, 255, 2), quantile("c", 1, 255, 2)]),
+        (256, [first, other, repeated("c", 1, offset)]),
+    ]:
+        yield case(
+            f"two quantiles of the same {used} elements",
+            "WIRE-4",
+            1,
+            record("quantile", [1] * used, name="a", q=0),
+            record("quantile", [2] * used, name="b", q=0),
+            record("quantile", [2] * used, name="c", q=1),
+            sync(
+                expect={"a": real(1, used), "b": real(2, used), "c": real(2, used)},
+                sends=[synced(*table)],
+            ),
+        )
+
+
 def cases():
     yield from frames()
+    yield from envelopes()
     yield from payloads()
     yield from statistics()
+    yield from shared_states()

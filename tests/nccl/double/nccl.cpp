@@ -59,6 +59,7 @@ struct ncclComm {
   int device;
   bool blocking;
   ncclResult_t state = ncclSuccess;
+  ncclResult_t state_last_read = ncclSuccess;
   int collectives = 0;
   int splits = 0;
   bool thread_inside = false;
@@ -223,7 +224,13 @@ ncclResult_t launch(Part part, ncclComm_t comm, cudaStream_t handle) {
 }
 
 ncclResult_t read(ncclComm_t comm, int ncclComm::* field, int* value) {
-  if (!may_use(*Call(), comm)) return ncclInvalidArgument;
+  const Call machine;
+  // An error can come just after the caller has seen that there is none.
+  if (comm != nullptr && comm->state == ncclRemoteError && comm->state_last_read == ncclSuccess) {
+    comm->state_last_read = comm->state;
+    return may_touch(*machine, comm) ? ncclRemoteError : ncclInvalidArgument;
+  }
+  if (!may_use(*machine, comm)) return ncclInvalidArgument;
   *value = comm->*field;
   return ncclSuccess;
 }
@@ -324,7 +331,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
   const Call machine;
   if (!may_touch(*machine, comm)) return ncclInvalidArgument;
   machine->tick();
-  *state = comm->state;
+  *state = comm->state_last_read = comm->state;
   return ncclSuccess;
 }
 

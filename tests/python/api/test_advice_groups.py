@@ -167,3 +167,22 @@ def test_a_store_in_place_of_a_dict():
     with raises("invalid_argument", "Pass a TCPStore or its like"):
         rw.Group.from_store({}, 0, 1)
     assert total(rw.Group.from_store(dist.HashStore(), 0, 1)) == 3
+
+
+def test_a_subclass_of_transport_may_assign_its_rank_and_size():
+    class Alone(rw.Transport):
+        def __init__(self):
+            self.rank, self.size = 0, 1
+
+        def all_gather(self, mine, timeout):
+            return mine
+
+    assert total(rw.Group(Alone())) == 3
+
+
+@pytest.mark.parametrize("attribute", ["rank", "size", "all_gather"])
+def test_a_transport_is_told_which_attributes_it_needs(attribute):
+    faulty = transport()
+    setattr(faulty, attribute, None)
+    with pytest.raises(rw.InputError, match="attributes rank and size, and a method all_gather"):
+        rw.Group(faulty)

@@ -121,10 +121,11 @@ def test_a_mask_or_weight_follows_the_leading_dimensions(role):
     assert mean(values, **{role: [[1, 1, 0]] * 2}) == 33 / 4
 
 
-def test_one_key_or_one_for_each_row():
+def test_keys_follow_the_leading_dimensions():
     values = [[1, 2], [4, 8]]
-    with raises("invalid_shape", "Give one key, or one for each entry of the first dimension"):
-        recorded("sum", values, by=[[0, 0], [1, 1]])
+    with raises("invalid_shape", "Give one key, or keys shaped like the values' leading"):
+        recorded("sum", values, by=[0, 0, 1, 1])
+    assert recorded("sum", values, by=[[0, 1], [1, 1]]) == {"x": 15, "x/0": 1, "x/1": 14}
     assert recorded("sum", values, by=0) == {"x": 15, "x/0": 15}
     assert recorded("sum", values, by=[0, 1]) == {"x": 15, "x/0": 3, "x/1": 12}
 

@@ -1,5 +1,6 @@
 """Calls inside torch.compile give what they give outside it."""
 
+import functools
 import inspect
 import sys
 
@@ -44,6 +45,7 @@ def use_every_verb(recorder, x, labels):
     recorder.quantile("quantile", doubled, 0.25)
     recorder.median("median", doubled)
     recorder.auroc("auroc", doubled, labels)
+    recorder.average_precision("precision", doubled, labels)
     recorder.classify("class", labels, labels, 2)
     return doubled + 1
 
@@ -51,7 +53,7 @@ def use_every_verb(recorder, x, labels):
 X, LABELS = torch.tensor([1.0, 2.0, 3.0]), torch.tensor([0, 1, 1])
 EXPECTED = {"sum": 12, "total": 7, "mean": 5, "mean/b": 5, "min": 2, "max": 6, "count": 3}
 EXPECTED |= {"ratio": 2, "var": 4, "std": 2, "quantile": 3, "median": 4, "auroc": 1}
-EXPECTED |= {"class/accuracy": 1}
+EXPECTED |= {"precision": 1, "class/accuracy": 1}
 
 
 def test_every_verb_of_metrics_and_of_a_batch(compiled):
@@ -246,15 +248,25 @@ def python_run_by(call, *arguments):
 def test_outside_it_a_verb_runs_no_python_even_after_it_was_compiled(compiled):
     arguments = dict.fromkeys(["sum", "total", "mean", "min", "max", "count", "var", "std"], ())
     arguments |= {"median": (), "quantile": (0.25,), "ratio": (X,), "auroc": (LABELS,)}
-    arguments |= {"classify": (LABELS, 2)}
-    assert set(arguments) == {name for name in vars(rw.Recorder) if not name.startswith("_")}
+    arguments |= {"classify": (LABELS, 2), "average_precision": (LABELS,)}
+    arguments |= {"histogram": ([0, 2, 4],)}
+    arguments |= {"sem": (), "correlation": (X,)}
+    # These need other shapes, or a step, and come last.
+    special = {"covariance", "top_k", "last", "throughput"}
+    need_ids = {"pass_at_k": (1,), "best_of_k": (1,)}
+    verbs = {name for name in vars(rw.Recorder) if not name.startswith("_")}
+    assert set(arguments | need_ids) | special == verbs
 
     metrics, evaluation = rw.Metrics(rw.Group.solo()), rw.Evaluation(rw.Group.solo())
     compiled(lambda x: metrics.sum("sum", x * 2))(X)
     for recorder in metrics, evaluation.batch([0, 1, 2]):
         for values in X, X.numpy(), X.tolist():
-            for verb, others in arguments.items():
+            for verb, others in (arguments | ({} if recorder is metrics else need_ids)).items():
                 assert python_run_by(getattr(recorder, verb), verb, values, *others) == [], verb
+    assert python_run_by(metrics.covariance, "covariance", X[None]) == []
+    assert python_run_by(metrics.top_k, "top_k", X, 1, 2) == []
+    assert python_run_by(functools.partial(metrics.last, step=1), "last", X) == []
+    assert python_run_by(functools.partial(metrics.throughput, step=1), "rate", X, 2.0) == []
 
 
 def test_outside_it_a_collective_call_runs_no_wrapper(compiled):

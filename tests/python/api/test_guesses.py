@@ -167,3 +167,28 @@ def test_paths_and_uuids_are_text_ids():
 def test_ids_that_mix_text_and_numbers_are_refused():
     with raises("invalid_dtype", "all as strings"):
         rw.Evaluation(rw.Group.solo()).batch(["a", 1])
+
+
+WITHOUT_A_VALUE_FOR_ONE_ROW = {
+    "var": lambda rows, x: rows.var("x", x[:, 0]),
+    "sem": lambda rows, x: rows.sem("x", x[:, 0], by=[0, 1]),
+    "correlation": lambda rows, x: rows.correlation("x", x[:, 0], x[:, 1]),
+    "covariance of rows": lambda rows, x: rows.covariance("x", x),
+    "covariance of sums": lambda rows, x: rows.covariance("x", x[..., None]),
+    "histogram": lambda rows, x: rows.histogram("x", x[:, 0], [0, 1], weight=x[:, 1]),
+    "auroc": lambda rows, x: rows.auroc("x", x / x.sum(-1, keepdims=True), [0, 2]),
+    "average_precision": lambda rows, x: rows.average_precision("x", x[:, 0], [0, 1]),
+}
+
+
+@pytest.mark.parametrize("verb", WITHOUT_A_VALUE_FOR_ONE_ROW)
+def test_copies_may_differ_in_their_last_bits_under_any_verb(verb):
+    first, other = np.random.default_rng(0).random((2, 2, 3), np.float32)
+
+    def program(group, second):
+        evaluation = rw.Evaluation(group, allow_repeats=True)
+        WITHOUT_A_VALUE_FOR_ONE_ROW[verb](evaluation.batch([0, 1]), (first, second)[group.rank])
+        return evaluation.finish().coverage.repeats
+
+    assert rw.simulate(2, lambda group: program(group, np.nextafter(first, 2))) == [2, 2]
+    warned(2, lambda group: program(group, other), "has other values")

@@ -1,5 +1,7 @@
 """A call that is interrupted after its exchanges, while it computes, keeps the records."""
 
+import functools
+import operator
 import signal
 import sys
 import warnings
@@ -113,3 +115,15 @@ def test_a_finish_that_succeeds_lets_go_of_its_pass():
     evaluation.finish()
     with pytest.raises(rw.InputError, match="pass that has ended"):
         rows.sum("x", [1])
+
+
+def test_the_pass_is_freed_only_once_python_has_looked_for_signals():
+    evaluation = rw.Evaluation(rw.Group.solo())
+    rows, undo = evaluation.batch([0]), [rw._core.Undo()]
+    rows.sum("x", [1])
+    evaluation._core.finish("", None, False, False, undo[0], {})
+    record = functools.partial(rows.sum, "y", [1])
+    # No bytecode runs between these two, so the second finds the pass still there.
+    list(map(operator.call, [undo.clear, record]))
+    with pytest.raises(rw.InputError, match="pass that has ended"):
+        record()

@@ -10,9 +10,10 @@ import numpy as np
 import rankwise as rw
 from rankwise._data import values as package_values
 
-ARRAYS = "values mask weight labels denominators part fill lengths q epsilon min_change"
+ARRAYS = "values mask weight labels denominators part fill lengths q epsilon min_change y seconds"
 PARSERS = dict.fromkeys(ARRAYS.split(), values.array) | {
     "by": values.keys,
+    "edges": values.array,
     "ids": values.keys,
     "keys": values.keys,
     "plan": values.plan,
@@ -89,6 +90,15 @@ def needs_relay(case):
     return any(call.keys() & keys for call in calls_of(case))
 
 
+def derive(owner, name, copies=None, fails=False):
+    def function(report):
+        if fails:
+            raise RuntimeError("it fails")
+        return report[copies]
+
+    owner.derive(name, function if copies or fails else None)
+
+
 class Rank:
     """Has a method for each owner of calls."""
 
@@ -126,12 +136,16 @@ class Rank:
         return getattr(recorder, verb)(name, given, **options)
 
     def on_state(self, owner, method, **options):
+        if method == "derive":
+            return derive(owner, **options)
         method = method.removesuffix("_from_python")
         if method == "save":
             options["survivors"] = self.survivors
         found = getattr(owner, method)(
-            *[options.pop("bytes")] if method == "load" else [], **options
+            *[options.pop("bytes")] if method in ("load", "absorb") else [], **options
         )
+        if method == "absorb":
+            return found
         if isinstance(found, rw.Report):
             warnings = len(found._core.warnings())
             return values.of_report(found, self.names) | (
@@ -253,6 +267,12 @@ def describe_frame(frame, expected):
     return {"size": len(frame), "start": frame.rstrip(b"\0").hex()}
 
 
+def padded(send):
+    """As a transport sees it that has only all_gather, like the relay."""
+    start = {"start": send["start"]} if "start" in send else {}
+    return {"size": send.get("longest", send["size"])} | start
+
+
 def observe(rank, call):
     message, relay = "", rank.relay
     if relay:
@@ -275,6 +295,8 @@ def judge(rank, call, number):
     actual, message = observe(rank, call)
     expected = {} if "error" in call else {"expect": None}
     expected |= {key: call[key] for key in EXPECTATIONS & call.keys()}
+    if "sends" in call:
+        expected["sends"] = list(map(padded, call["sends"]))
     # As text, because == takes -0.0 for 0.0 and 1.0 for 1.
     actual, expected = (json.dumps(x, sort_keys=True) for x in (actual, expected))
     if actual == expected:

@@ -188,9 +188,13 @@ def of_report(report, names):
         name: {"int64" if type(x) is int else "float64": of_numbers(x), "count": report.count(name)}
         for name, x in report.items()
     }
+    for name in report.array_names():
+        values = report.array(name)
+        flat = of_array(values.ravel()) | {"shape": list(values.shape)}
+        found.setdefault(name, {}).update(array=flat, count=report.count(name))
     for name in names:
         more = {"skipped": report.skipped(name), "keys": report.keys_of(name)}
-        if name not in report and f"{name}/f1_macro" in report:
+        if name not in report and f"{name}/accuracy" in report:
             confusion = report.confusion(name)
             parts = "matrix", "precision", "recall", "f1"
             more["confusion"] = {part: of_numbers(getattr(confusion, part)()) for part in parts}

@@ -59,7 +59,8 @@ class Sleeping:
 
 
 def preempted_everywhere():
-    waiting, starting, calling_roll = (rw.Group.from_torch(timeout=60) for _ in range(3))
+    waiting, calling_roll = (rw.Group.from_torch(timeout=60) for _ in range(2))
+    starting = rw.Group.borrow_torch(timeout=60)
     if dist.get_rank() > 0:
         del calling_roll  # Rank 0's exchange then fails at once, and it waits to learn why.
         return dist.barrier()
@@ -71,7 +72,9 @@ def preempted_everywhere():
 
     with pytest.MonkeyPatch.context() as patch:
         # Inside the Python that c10d's calls are made from.
-        patch.setattr(c10d.C10dTransport, "_start", lambda *_: signal.raise_signal(signal.SIGTERM))
+        patch.setattr(
+            c10d.BorrowedTransport, "_start", lambda *_: signal.raise_signal(signal.SIGTERM)
+        )
         check_sync(starting, after=0)
         patch.setattr(c10d, "_gloo", lambda *_: time.sleep(60))
         check_preempted(partial(rw.Group.from_store, dist.HashStore(), 0, 1))

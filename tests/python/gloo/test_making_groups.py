@@ -5,6 +5,7 @@ import signal
 import socket
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -159,22 +160,30 @@ def host_store(listener):
 
 
 def losing_the_store(port, host, when):
-    store, connect = dist.TCPStore(LOOPBACK, port), c10d._gloo
+    connect, connecting = c10d._gloo, threading.Barrier(2)
 
     def stop_host():
         os.kill(host, signal.SIGSTOP)
         while Path(f"/proc/{host}/stat").read_text().rpartition(") ")[2][0] != "T":
             time.sleep(0.01)
 
-    def stop_and_connect(*arguments):
+    def stop_and_connect(store, rank, *rest):
+        connecting.wait()
+        if rank == 1:
+            time.sleep(launching.DEADLINE)
         stop_host()
-        return connect(*arguments)
+        return connect(store, rank, *rest)
+
+    def join(rank, timeout):
+        rw.Group.from_store(dist.TCPStore(LOOPBACK, port), rank, 2, timeout=timeout)
 
     def attempt(timeout):
         os.kill(host, signal.SIGCONT)
         if when == "waiting":
             threading.Timer(0.5, stop_host).start()
-        rw.Group.from_store(store, 0, 2 if when == "waiting" else 1, timeout=timeout)
+        else:
+            threading.Thread(target=failure_of, args=[lambda: join(1, 2)], daemon=True).start()
+        join(0, timeout)
 
     c10d._gloo = stop_and_connect
     start = time.monotonic()
@@ -200,3 +209,16 @@ def test_a_store_that_stops_meanwhile_holds_up_neither_the_deadline_nor_ctrl_c(w
         host.kill()
     assert (code, ranks) == ("transport_failed", [])
     assert seconds < 2 + 1
+
+
+def count_batch_threads():
+    _group = rw.Group.from_torch()
+    count = 0
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(ProcessLookupError):  # It has ended.
+            count += os.sched_getscheduler(int(thread.name)) == os.SCHED_BATCH
+    return count
+
+
+def test_gloos_one_thread_gets_batch_scheduling_and_no_other_does():
+    assert launching.launch(2, count_batch_threads) == [1, 1]

@@ -22,7 +22,7 @@ def ctrl_c_in_finish():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.MonkeyPatch.context() as patch:
         # Where Python raises a signal that came while the core was computing.
-        patch.setattr(evaluating, "EvaluationResult", lambda _: signal.raise_signal(signal.SIGINT))
+        patch.setattr(evaluating, "EvaluationResult", lambda *_: signal.raise_signal(signal.SIGINT))
         with pytest.raises(KeyboardInterrupt):
             evaluation.finish()
     return evaluation.local().ids.tolist(), evaluation.finish().rows["id"]

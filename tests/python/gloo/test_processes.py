@@ -229,15 +229,16 @@ rw._core.leak(groups[1])
 threading.Thread(target=groups[0].any, args=[True], daemon=True).start()
 threading.Thread(target=connect, args=[2, 3], daemon=True).start()
 
-# Rank 0 waits inside Gloo for rank 1, which never connects.
-gloo = rw._groups.c10d._gloo
-rw._groups.c10d._gloo = lambda at, rank, *rest: time.sleep(3600) if rank else gloo(at, rank, *rest)
+# Rank 0 waits inside Gloo for rank 1, which never connects, and wakes inside PyTorch's C++.
+gloo, alarm = rw._groups.c10d._gloo, HashStore()
+rw._groups.c10d._gloo = lambda at, rank, *rest: alarm.get("up") if rank else gloo(at, rank, *rest)
 for rank in range(2):
     threading.Thread(target=connect, args=[rank, 2], daemon=True).start()
 time.sleep(1)
 
 class SlowsFinalisation:
-    def __del__(self, sleep=time.sleep):
+    def __del__(self, sleep=time.sleep, ring=alarm.set):
+        ring("up", "")
         sleep(1)  # The threads wake meanwhile.
 
 sys.last_to_go = SlowsFinalisation()

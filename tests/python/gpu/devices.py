@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 import torch
 
+from rankwise import _core
 from rankwise._data import tensors
 
 
@@ -76,6 +77,7 @@ class StandIn:
         stream = types.SimpleNamespace(record_event=lambda: self)
         with (
             mock.patch.object(tensors, "has_streams", return_value=True),
+            mock.patch.object(tensors, "has_exact_atomics", return_value=True),
             mock.patch.object(torch, "empty", empty),
             mock.patch.multiple(
                 torch.cpu,
@@ -88,7 +90,8 @@ class StandIn:
 
     def query(self):
         """It is its own event."""
-        assert not self._capturing, "An event query ruins a capture."
+        # The worker's capture mode is relaxed.
+        assert _core.on_worker() or not self._capturing, "An event query ruins a capture."
         return not self._busy
 
     def tensor(self, values):

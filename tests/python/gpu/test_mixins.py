@@ -94,7 +94,8 @@ def test_the_trainer_in_bfloat16_with_metrics_for_each_batch(tmp_path):
 class Module(ModuleMixin, lightning.LightningModule):
     def __init__(self):
         super().__init__()
-        self.weight = torch.nn.Parameter(torch.zeros(()))
+        # For a scalar, DDP broadcasts an empty shape, whose null pointer NCCL's checks refuse.
+        self.weight = torch.nn.Parameter(torch.zeros(1))
         self.average = torchmetrics.MeanMetric()
 
     def configure_optimizers(self):
@@ -102,7 +103,7 @@ class Module(ModuleMixin, lightning.LightningModule):
 
     def training_step(self, batch):
         self.log("trained", batch.mean(), on_step=True, on_epoch=True)
-        return self.weight * 1
+        return self.weight.sum()
 
     def validation_step(self, batch):
         assert batch.device.type == DEVICE.kind

@@ -81,6 +81,18 @@ def clashing_names():
     return found | {f"train {name}": error_of(recording(name).train) for name in ("loss", "other")}
 
 
+def derived_values():
+    class Recording(Exact):
+        def compute_loss(self, model, inputs, *args, **kwargs):
+            self.rank_metrics.mean("x", inputs["x"])
+            return super().compute_loss(model, inputs, *args, **kwargs)
+
+    trainer = Recording(Echo(), arguments(max_steps=1, logging_steps=1), None, numbers(), numbers())
+    trainer.rank_metrics.derive("twice", lambda report: 2 * report["x"])
+    trainer.train()
+    return trainer.state.log_history[0], trainer.evaluate(), trainer.evaluate(numbers([5]))
+
+
 class ShortStream(torch.utils.data.IterableDataset):
     def __iter__(self):
         return iter(numbers([5]))
@@ -295,6 +307,7 @@ SCENARIOS = (
     own_gathers,
     calls_on_one_rank,
     clashing_names,
+    derived_values,
     streams,
     sft_stream,
     collating,

@@ -40,6 +40,13 @@ def test_own_values_cannot_replace_the_trainer_s(world):
 
 
 @each_world
+def test_a_value_that_is_derived_once_is_in_all_logs(world):
+    for training, seven, one in on_each_rank(world, "derived_values"):
+        assert training["twice"] == 2 * training["x"]
+        assert (seven["eval_twice"], one["eval_twice"]) == (6, 10)
+
+
+@each_world
 def test_streams_that_each_rank_reads(world):
     for found in on_each_rank(world, "streams"):
         assert len(found["stock"].predictions) == {1: 7, 2: 8, 3: 12}[world]

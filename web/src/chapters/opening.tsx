@@ -5,6 +5,7 @@ import { verdicts } from "../ui/scoreboard.tsx";
 import { plainPass } from "./plain-pass.ts";
 import { Symptoms } from "./symptoms.tsx";
 
+const manual = import.meta.env.VITE_MANUAL;
 const worldSizes = [1, 2, 3, 4, 6];
 const rows: [title: string, Recipe][] = [
   ["Usual recipe", "gather-each-step"],
@@ -62,7 +63,15 @@ function Links({ titles }: { titles: Record<string, string> }) {
 export function Opening() {
   return (
     <header class="column opening">
-      <p class="kicker">A rankwise explainer</p>
+      <p class="kicker">
+        A rankwise explainer
+        {manual && (
+          <>
+            {" · "}
+            <a href={manual}>Read the manual</a>
+          </>
+        )}
+      </p>
       <h1>Why does my metric change with the number of GPUs?</h1>
       <p class="standfirst">
         Same model, same data, another number. Often the model is innocent: the fault is in the few

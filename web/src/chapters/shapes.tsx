@@ -62,7 +62,7 @@ function Costs({ blocks, costs }: Pick<ShapesLesson, "blocks" | "costs">) {
       </dl>
       <p class="detail">
         The tokens alone are {(8 * tokens).toLocaleString("en")} bytes. Ragged rows take more, since
-        every rank’s message has a header and is padded to the size of the largest.
+        the ranks first tell one another their sizes, and every message has a header.
       </p>
     </div>
   );

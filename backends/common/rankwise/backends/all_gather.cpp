@@ -43,7 +43,9 @@ void wait_in_ticks(AllGather& all_gather, Clock::time_point deadline, RollCall* 
   const Clock::time_point end = on_device ? deadline : deadline + tick;
   while (!wait(all_gather, std::min<Clock::time_point>(Clock::now() + tick, end), runtime)) {
     if (Clock::now() >= end) throw DeadlinePassed();
-    if (roll_call != nullptr) roll_call->mark_waiting();
+    if (roll_call == nullptr) continue;
+    roll_call->mark_waiting();
+    if (roll_call->another_has_failed()) throw GaveUp("Another rank has given up.");
   }
 }
 

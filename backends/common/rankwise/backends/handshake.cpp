@@ -32,8 +32,12 @@ struct Note {
 
 }  // namespace
 
-Handshake::Handshake(std::string place, int rank, int size)
-    : place_(std::move(place)), rank_(rank), size_(size), nonce_(fresh_nonce()) {}
+Handshake::Handshake(std::string place, int rank, int size, bool has_lazy_gloo)
+    : place_(std::move(place)),
+      rank_(rank),
+      size_(size),
+      has_lazy_gloo_(has_lazy_gloo),
+      nonce_(fresh_nonce()) {}
 
 std::string Handshake::question_key(int rank) const { return concat(place_, "/question/", rank); }
 std::string Handshake::answer_key(int rank) const { return concat(place_, "/answer/", rank); }
@@ -41,7 +45,7 @@ std::string Handshake::answer_key(int rank) const { return concat(place_, "/answ
 Handshake::Progress Handshake::step(Store& store) {
   std::string asked;
   if (host_.empty()) {
-    host_ = describe_host(store.host());
+    host_ = describe_host(store.host(), has_lazy_gloo_);
   } else {
     asked = store.peek(question_key(rank_));
     if (!asked.empty() && Note::read(asked).nonce != nonce_) return {prefix_, std::nullopt, true};

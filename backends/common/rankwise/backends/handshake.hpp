@@ -26,7 +26,7 @@ class Handshake {
   };
 
   /// `place` starts the keys of all attempts by these ranks.
-  Handshake(std::string place, int rank, int size);
+  Handshake(std::string place, int rank, int size, bool has_lazy_gloo = true);
 
   /// Does what can be done without waiting for another rank.
   Progress step(Store& store);
@@ -45,6 +45,7 @@ class Handshake {
   std::string place_;
   int rank_;
   int size_;
+  bool has_lazy_gloo_;
   std::string nonce_;
   std::string host_;
   std::string prefix_;

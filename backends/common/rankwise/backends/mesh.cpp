@@ -13,9 +13,6 @@ namespace {
 using namespace std::chrono_literals;
 
 std::string first_failure_key(const std::string& prefix) { return prefix + "/first failure"; }
-std::string doubt_key(const std::string& prefix, int rank) {
-  return concat(prefix, "/doubt/", rank);
-}
 
 // A network that drops packets says nothing, so a rank with a doubtful address gives up early.
 Clock::time_point connect_by(const Endpoint& endpoint, int size, Clock::time_point deadline) {
@@ -45,21 +42,6 @@ std::string try_to_connect(const ConnectGloo& connect, const GlooOrder& order, S
   return *greetings;
 }
 
-// By rank, or none if the store does not tell.
-std::vector<std::string> read_doubts(StoreThread& thread, const std::string& prefix, int size) {
-  const auto read = [prefix, size](Store& store) {
-    std::vector<std::string> doubts;
-    doubts.reserve(static_cast<std::size_t>(size));
-    for (int rank = 0; rank < size; ++rank) doubts.push_back(store.peek(doubt_key(prefix, rank)));
-    return doubts;
-  };
-  try {
-    return thread.ask(Clock::now() + 500ms, read).value_or(std::vector<std::string>());
-  } catch (const std::exception&) {
-    return {};
-  }
-}
-
 [[noreturn]] void raise_unconnected(const std::exception& cause,
                                     const std::vector<std::string>& doubts) {
   std::vector<int> ranks;
@@ -81,23 +63,21 @@ std::vector<std::string> read_doubts(StoreThread& thread, const std::string& pre
 
 }  // namespace
 
-std::string connect_mesh(const ConnectGloo& connect, const GlooOrder& order,
-                         const Endpoint& endpoint, const Seat& seat, StoreThread& store,
-                         RollCall& roll_call, Clock::time_point deadline) {
+std::string connect_mesh(const ConnectGloo& connect, const GlooOrder& order, const Seat& seat,
+                         StoreThread& store, RollCall& roll_call, Clock::time_point deadline) {
+  const Endpoint& endpoint = order.endpoint;
   try {
     // Gloo would hold the trainer's connection to the store while it waits for that rank's address.
     if (endpoint.hopeless) throw GaveUp("Gloo was not started.");
     return try_to_connect(connect, order, store, connect_by(endpoint, seat.size, deadline));
   } catch (const std::exception& cause) {
     const std::string failure = concat("On rank ", seat.rank, ": ", describe_cause(cause));
-    store.post(
-        [prefix = order.prefix, rank = seat.rank, doubt = endpoint.doubt, failure](Store& at) {
-          if (!doubt.empty()) at.set(doubt_key(prefix, rank), doubt);
-          if (!at.has_all({first_failure_key(prefix)})) at.set(first_failure_key(prefix), failure);
-        });
-    const auto absent = roll_call.find_absent(deadline);
+    store.post([key = first_failure_key(order.prefix), failure](Store& at) {
+      if (!at.has_all({key})) at.set(key, failure);
+    });
+    const auto absent = roll_call.find_absent(deadline, endpoint.doubt);
     if (!absent || !absent->empty()) raise_failure(cause, absent);
-    raise_unconnected(cause, read_doubts(store, order.prefix, seat.size));
+    raise_unconnected(cause, roll_call.remarks());
   }
 }
 

@@ -75,7 +75,8 @@ struct Meeting {
 Meeting meet_all_ranks(const std::shared_ptr<StoreThread>& thread, const Seat& seat,
                        Clock::time_point deadline) {
   const Clock::time_point start = Clock::now();
-  const auto handshake = std::make_shared<Handshake>(meeting_place(seat), seat.rank, seat.size);
+  const auto handshake =
+      std::make_shared<Handshake>(meeting_place(seat), seat.rank, seat.size, seat.has_lazy_gloo);
   const auto withdraw = [handshake](Store& store) { handshake->withdraw(store); };
   std::optional<RollCall> roll_call;
   std::string prefix;
@@ -130,13 +131,10 @@ void check_members(const std::string& greetings, const Seat& seat, const std::st
                        strangers);
 }
 
-// Gloo has a key for each interface and rank, and never removes one.
+// Gloo has a key for each rank, and never removes one.
 std::vector<std::string> keys_of(const Meeting& meeting, int size) {
   std::vector<std::string> keys{Handshake::survey_key(meeting.prefix)};
-  for (std::size_t device = 0; device < meeting.endpoint.interfaces; ++device) {
-    for (int rank = 0; rank < size; ++rank)
-      keys.push_back(concat(meeting.prefix, "/", device, "/", rank));
-  }
+  for (int rank = 0; rank < size; ++rank) keys.push_back(concat(meeting.prefix, "/0/", rank));
   return keys;
 }
 
@@ -149,14 +147,15 @@ RollCall join_group(std::unique_ptr<Store> store, const Seat& seat,
     const Clock::time_point deadline = Clock::now() + timeout;
     const auto thread = open_store(std::move(store), deadline, runtime);
     Meeting meeting = meet_all_ranks(thread, seat, deadline);
-    const GlooOrder order{meeting.prefix, meeting.endpoint.address,
+    const GlooOrder order{meeting.prefix, meeting.endpoint,
                           std::max(timeout, least_time_to_connect),
                           greeting_of(seat, meeting.prefix, seat.rank)};
     const std::string greetings =
-        connect_mesh(connect, order, meeting.endpoint, seat, *thread, meeting.roll_call,
+        connect_mesh(connect, order, seat, *thread, meeting.roll_call,
                      std::max<Clock::time_point>(deadline, Clock::now() + least_time_to_connect));
     check_members(greetings, seat, meeting.prefix);
     meeting.roll_call.end_exchange();
+    meeting.roll_call.use_alarm();
     if (seat.rank == 0) meeting.roll_call.remove_with_marks(keys_of(meeting, seat.size));
     return std::move(meeting.roll_call);
   });

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "rankwise/backends/endpoint.hpp"
 #include "rankwise/backends/roll_call.hpp"
 
 namespace rankwise::detail {
@@ -19,14 +20,15 @@ struct Seat {
   /// Each member's rank in the whole job, which tells apart groups that share a store. Empty stands
   /// for 0, 1, 2 and so on.
   std::vector<std::int64_t> members{};
+  /// Whether its c10d can have Gloo connect lazily.
+  bool has_lazy_gloo = true;
 };
 
 /// How to make the group's own Gloo backend.
 struct GlooOrder {
   /// Of its store keys.
   std::string prefix;
-  /// Where it listens. Empty for the interfaces in GLOO_SOCKET_IFNAME.
-  std::string address;
+  Endpoint endpoint;
   std::chrono::milliseconds timeout;
   std::string greeting;
 };

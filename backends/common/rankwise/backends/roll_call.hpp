@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "rankwise/backends/alarm.hpp"
+#include "rankwise/backends/roll.hpp"
 #include "rankwise/backends/store_thread.hpp"
 
 namespace rankwise::detail {
@@ -30,6 +32,9 @@ class RollCall {
   /// Gives rank 0 more keys to remove.
   void remove_with_marks(std::vector<std::string> keys) { other_keys_ = std::move(keys); }
 
+  /// From now on, one rank's failure ends the waits of all. The prefix must have been fresh.
+  void use_alarm() { alarm_.emplace(prefix_, size_); }
+
   /// Leaves the mark of a rank that has come to make the group. It blocks.
   static void mark_arrival(Store& store, const std::string& prefix, int rank);
 
@@ -41,10 +46,16 @@ class RollCall {
   void end_exchange() { unfinished_ = false; }
   /// Leaves a mark, at most once in each exchange, without waiting for the store.
   void mark_waiting();
+  /// For each tick of a wait. It does not wait for the store either.
+  bool another_has_failed() { return alarm_ && alarm_->ends_wait(*store_, exchange_); }
 
   /// Marks this rank as failed. Returns the ranks that did not come, which may be none; or nullopt
   /// if the store does not answer. It takes less than a second past `deadline`.
-  std::optional<std::vector<int>> find_absent(Clock::time_point deadline);
+  /// The `remark`, of one line, goes into the mark.
+  std::optional<std::vector<int>> find_absent(Clock::time_point deadline,
+                                              const std::string& remark = "");
+  /// By rank, as find_absent() last saw them.
+  std::vector<std::string> remarks() const;
 
  private:
   std::shared_ptr<StoreThread> store_;
@@ -54,6 +65,8 @@ class RollCall {
   std::uint64_t exchange_ = 0;
   std::uint64_t last_marked_ = 0;
   bool unfinished_ = true;
+  Marks marks_;
+  std::optional<Alarm> alarm_;
   std::vector<std::string> other_keys_;
 };
 

@@ -19,6 +19,9 @@ class Runtime {
 
   /// Runs `wait`, while the language's other threads go on.
   virtual void block(const std::function<void()>& wait) const { wait(); }
+  /// Runs a side thread's `job`, which calls the language's objects. It fails by throwing a
+  /// std::exception.
+  virtual void enter(const std::function<void()>& job) const { job(); }
   /// Ends the wait if the user has asked for that, by throwing something that is no std::exception.
   virtual void check_signals() const {}
   /// False once a new thread could not call the store, as in an interpreter that is exiting.

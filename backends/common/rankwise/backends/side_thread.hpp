@@ -11,7 +11,7 @@
 namespace rankwise::detail {
 
 /// Runs jobs in order on another thread, so that the caller can give up on one that blocks. The
-/// thread exists only while there is a job. A job may outlive this object, so it must own all that
+/// thread ends a second after its last job. A job may outlive this object, so it must own all that
 /// it uses.
 class SideThread {
  public:

@@ -41,6 +41,20 @@ class Store {
     }
   }
 
+  /// Sets the key if it holds `expected`, or if there is no such key. Returns what it then holds.
+  std::string replace(const std::string& key, const std::string& expected,
+                      const std::string& desired) {
+    try {
+      const std::string held = compare_set(key, expected, desired);
+      return held == expected ? compare_set(key, "", desired) : held;
+    } catch (const std::exception&) {
+      // Without compareSet, several callers may succeed at once.
+      if (std::string held = peek(key); !held.empty() && held != expected) return held;
+      set(key, desired);
+      return desired;
+    }
+  }
+
   /// Removes as many as it can. A store of the user's own need not be able to.
   void tidy(const std::vector<std::string>& keys) {
     try {

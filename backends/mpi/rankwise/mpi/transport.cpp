@@ -1,5 +1,8 @@
 #include <array>
+#include <limits>
 #include <memory>
+#include <numeric>
+#include <vector>
 
 #include "rankwise/backends/connecting.hpp"
 #include "rankwise/backends/polling.hpp"
@@ -35,6 +38,8 @@ struct Operands {
   MPI_Request request = MPI_REQUEST_NULL;
   detail::Bytes mine;
   detail::Bytes all;
+  std::vector<int> counts;
+  std::vector<int> offsets;
 };
 
 // An operation that was given up on cannot be cancelled, so its operands have to stay for good.
@@ -61,21 +66,64 @@ class MpiTransport final : public Transport {
   int size() const override { return size_; }
 
   detail::ByteSpan all_gather(detail::ByteSpan mine, std::chrono::milliseconds timeout) override {
-    if (!mpi_is_running()) {
-      throw TransportError(ErrorCode::transport_failed,
-                           "MPI has been finalized. Make the call before MPI_Finalize.");
-    }
-    Operands& operands = *operands_;
-    operands.mine.assign(mine.begin(), mine.end());
-    operands.all.resize(mine.size() * static_cast<std::size_t>(size_));
+    Operands& operands = operands_with(mine);
+    const detail::ByteSpan all = room_for(mine.size() * static_cast<std::size_t>(size_));
     const auto count = static_cast<int>(mine.size());  // The protocol keeps frames far below 2 GiB.
     check(MPI_Iallgather(operands.mine.data(), count, MPI_BYTE, operands.all.data(), count,
                          MPI_BYTE, operands.communicator, &operands.request));
     wait(timeout);
-    return operands.all;
+    return all;
+  }
+
+  std::vector<detail::ByteSpan> gather_unequal(detail::ByteSpan mine,
+                                               std::span<const std::size_t> sizes,
+                                               std::optional<int> root,
+                                               std::chrono::milliseconds timeout) override {
+    const std::size_t total = std::reduce(sizes.begin(), sizes.end());
+    // MPI 3 has int offsets, which the frames of 32,768 ranks can outgrow.
+    if (std::cmp_greater(total, std::numeric_limits<int>::max()))
+      return Transport::gather_unequal(mine, sizes, root, timeout);
+
+    Operands& operands = operands_with(mine);
+    operands.counts.clear();
+    operands.offsets.clear();
+    const bool receives = root.value_or(rank_) == rank_;
+    const detail::ByteSpan all = room_for(receives ? total : 0);
+    std::vector<detail::ByteSpan> pieces;
+    std::size_t offset = 0;
+    for (const std::size_t size : sizes) {
+      operands.counts.push_back(static_cast<int>(size));
+      operands.offsets.push_back(static_cast<int>(offset));
+      if (receives) pieces.push_back(all.subspan(offset, size));
+      offset += size;
+    }
+    const auto count = static_cast<int>(mine.size());
+    check(root ? MPI_Igatherv(operands.mine.data(), count, MPI_BYTE, operands.all.data(),
+                              operands.counts.data(), operands.offsets.data(), MPI_BYTE, *root,
+                              operands.communicator, &operands.request)
+               : MPI_Iallgatherv(operands.mine.data(), count, MPI_BYTE, operands.all.data(),
+                                 operands.counts.data(), operands.offsets.data(), MPI_BYTE,
+                                 operands.communicator, &operands.request));
+    wait(timeout);
+    return pieces;
   }
 
  private:
+  Operands& operands_with(detail::ByteSpan mine) {
+    if (!mpi_is_running()) {
+      throw TransportError(ErrorCode::transport_failed,
+                           "MPI has been finalized. Make the call before MPI_Finalize.");
+    }
+    operands_->mine.assign(mine.begin(), mine.end());
+    return *operands_;
+  }
+
+  // The buffer never shrinks, since growing it again would fill it with zeros.
+  detail::ByteSpan room_for(std::size_t size) {
+    if (operands_->all.size() < size) operands_->all.resize(size);
+    return detail::ByteSpan(operands_->all).first(size);
+  }
+
   void wait(std::chrono::milliseconds timeout) {
     const auto done = [this] {
       int complete = 0;

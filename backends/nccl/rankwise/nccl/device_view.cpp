@@ -1,5 +1,7 @@
+#include <atomic>
 #include <memory>
 
+#include "rankwise/backends/on_worker.hpp"
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/nccl.hpp"
@@ -22,14 +24,20 @@ class DeviceCopy final : public Transfer {
   }
 
   const void* host() const { return staging_.host(); }
-  bool ready() override { return ready_ = ready_ || staging_.idle(); }
+  bool ready() override {
+    if (ready_) return true;
+    // It would otherwise make a context on device 0.
+    if (detail::on_worker) check_cuda(cudaSetDevice(gpu_), "cudaSetDevice");
+    return ready_ = staging_.idle();
+  }
   bool wait(std::chrono::milliseconds timeout) override {
     return detail::poll_until(detail::Clock::now() + timeout, [this] { return ready(); });
   }
 
  private:
   Staging staging_;
-  bool ready_ = false;
+  int gpu_ = detail::current_device();
+  std::atomic<bool> ready_ = false;
 };
 
 void require_on_current_device(const void* data) {

@@ -30,7 +30,7 @@ bool reaches(const Fault& fault, int rank) {
   return std::ranges::find(fault.reaches, rank) != fault.reaches.end();
 }
 
-bool is_settled(const Exchange& exchange) { return exchange.error || !exchange.reply.empty(); }
+bool is_settled(const Exchange& exchange) { return exchange.error || exchange.pieces; }
 
 // Empty for all of rankwise's calls, since any two envelopes pair up.
 std::string_view raw_call(const Exchange& exchange) {
@@ -84,10 +84,21 @@ bool Network::advance_all(const Advance& advance) {
     if (!rank.ended && (rank.waiting == nullptr || is_settled(*rank.waiting))) {
       rank.waiting = advance(index);
       rank.ended = rank.waiting == nullptr;
+      if (!rank.ended) take_request(index);
     }
     any_waiting = any_waiting || !rank.ended;
   }
   return any_waiting;
+}
+
+void Network::take_request(int rank) {
+  Exchange& exchange = *at(rank).waiting;
+  if (!exchange.sizes) {
+    at(rank).call = describe(exchange, rank);
+    return;
+  }
+  if (!sizes_ || *sizes_ != *exchange.sizes) sizes_ = exchange.sizes;
+  exchange.sizes = sizes_;
 }
 
 std::vector<const Fault*> Network::faults_now() const {
@@ -137,11 +148,15 @@ bool Network::calls_pair_up() const {
 bool Network::sizes_agree() const {
   const Exchange& first = *ranks_.front().waiting;
   const auto is_alike = [&](const Rank& rank) {
-    return rank.waiting->frame.size() == first.frame.size();
+    const Exchange& exchange = *rank.waiting;
+    const auto index = static_cast<std::size_t>(&rank - ranks_.data());
+    return exchange.sizes == first.sizes && exchange.root == first.root &&
+           exchange.frame.size() == (first.sizes ? first.sizes->at(index) : first.frame.size());
   };
   if (std::ranges::all_of(ranks_, is_alike)) return true;
   // On a real backend this would abort or corrupt, so it must not pass for an ordinary error.
-  if (raw_call(first).empty()) throw std::logic_error("ranks sent frames of unequal size");
+  if (raw_call(first).empty())
+    throw std::logic_error("ranks disagree on the sizes of their frames");
   return false;
 }
 
@@ -160,7 +175,8 @@ std::vector<Party> Network::calls_of_waiting_ranks() const {
   int index = 0;
   for (const Rank& rank : ranks_) {
     if (!rank.ended && rank.lost_to == nullptr && !is_settled(*rank.waiting)) {
-      join(calls, describe(*rank.waiting, index), index);
+      const std::optional<int> root = rank.waiting->root;
+      join(calls, root ? concat(rank.call, " (rows to rank ", *root, ")") : rank.call, index);
     }
     ++index;
   }
@@ -168,46 +184,64 @@ std::vector<Party> Network::calls_of_waiting_ranks() const {
 }
 
 void Network::deliver() {
-  const std::size_t size = ranks_.front().waiting->frame.size();
-  reply_.clear();
+  const std::shared_ptr<const Exchange::Pieces> pieces = join_frames(reply_, {});
   std::vector<const Fault*> losses;
   for (const Rank& rank : ranks_) {
-    extend(reply_, rank.waiting->frame);
     if (rank.lost_to != nullptr) losses.push_back(rank.lost_to);
   }
 
-  sim::Exchange record{calls_of_waiting_ranks(), size};
+  sim::Exchange record{calls_of_waiting_ranks(),
+                       (reply_.size() + ranks_.size() - 1) / ranks_.size()};
   bool delivered = false;
   for (int receiver = 0; receiver < std::ssize(ranks_); ++receiver) {
     const auto got_through = [receiver](const Fault* loss) { return reaches(*loss, receiver); };
     if (at(receiver).lost_to != nullptr || !std::ranges::all_of(losses, got_through)) continue;
-    at(receiver).waiting->reply = reply_;
-    damage_reply(receiver);
+    give_reply(receiver, pieces);
     delivered = true;
   }
   if (delivered) trace_.exchanges.push_back(std::move(record));
 }
 
-void Network::damage_reply(int receiver) {
+// Returns where each rank's frame lies in `reply`.
+std::shared_ptr<const Exchange::Pieces> Network::join_frames(Bytes& reply,
+                                                             std::span<const Fault* const> damage) {
+  reply.clear();
+  std::vector<std::size_t> ends;
+  for (int sender = 0; sender < std::ssize(ranks_); ++sender) {
+    ByteSpan frame = at(sender).waiting->frame;
+    Bytes damaged;
+    for (const Fault* fault : damage) {
+      // A rank that sends nothing has nothing to damage.
+      if (fault->rank != sender || frame.empty()) continue;
+      damaged = Bytes(frame.begin(), frame.end());
+      fault->damage(damaged);
+      frame = damaged;
+    }
+    extend(reply, frame);
+    ends.push_back(reply.size());
+  }
+  auto pieces = std::make_shared<Exchange::Pieces>();
+  std::size_t start = 0;
+  for (const std::size_t end : ends)
+    pieces->push_back(ByteSpan(reply).first(end).subspan(std::exchange(start, end)));
+  return pieces;
+}
+
+void Network::give_reply(int receiver, std::shared_ptr<const Exchange::Pieces> pieces) {
+  Exchange& exchange = *at(receiver).waiting;
+  if (exchange.root.value_or(receiver) != receiver) {
+    exchange.pieces = std::make_shared<Exchange::Pieces>();
+    return;
+  }
   std::vector<const Fault*> seen = faults_now();
   std::erase_if(seen, [receiver](const Fault* fault) {
     return fault->kind != Fault::Kind::damage ||
            !(fault->reaches.empty() || reaches(*fault, receiver));
   });
-  if (seen.empty()) return;
-
-  Bytes& reply = at(receiver).damaged_reply;
-  reply.clear();
-  for (int sender = 0; sender < std::ssize(ranks_); ++sender) {
-    Bytes frame(at(sender).waiting->frame.begin(), at(sender).waiting->frame.end());
-    for (const Fault* fault : seen) {
-      if (fault->rank == sender) fault->damage(frame);
-    }
-    extend(reply, frame);
-  }
-  // An empty reply would read as one that has not come.
-  if (reply.empty()) reply.resize(1);
-  at(receiver).waiting->reply = reply;
+  Bytes& reply = seen.empty() ? reply_ : at(receiver).damaged_reply;
+  if (!seen.empty()) pieces = join_frames(reply, seen);
+  exchange.reply = reply;
+  exchange.pieces = std::move(pieces);
 }
 
 void Network::fail_the_rest() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -42,11 +43,14 @@ class Network {
     bool ended = false;
     /// Struck by a fault, after which it takes no part.
     const sim::Fault* lost_to = nullptr;
+    /// What its last envelope said. A later frame of that call may be empty.
+    std::string call;
     /// Its own copy of the reply, if it sees damage.
     Bytes damaged_reply;
   };
 
   bool advance_all(const Advance& advance);
+  void take_request(int rank);
   void settle();
   bool all_take_part() const;
   void strike();
@@ -54,7 +58,9 @@ class Network {
   bool sizes_agree() const;
   void refuse_unequal_sizes();
   void deliver();
-  void damage_reply(int receiver);
+  std::shared_ptr<const Exchange::Pieces> join_frames(Bytes& reply,
+                                                      std::span<const sim::Fault* const> damage);
+  void give_reply(int receiver, std::shared_ptr<const Exchange::Pieces> pieces);
   void fail_the_rest();
   std::vector<sim::Party> calls_of_waiting_ranks() const;
   std::vector<const sim::Fault*> faults_now() const;
@@ -62,7 +68,9 @@ class Network {
 
   std::vector<sim::Fault> faults_;
   std::vector<Rank> ranks_;
-  Bytes reply_;  // All ranks read this one buffer.
+  // All ranks read this one buffer and this one list.
+  Bytes reply_;
+  std::shared_ptr<const Exchange::Sizes> sizes_;
   sim::Trace trace_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
+#include "rankwise/protocol/channel.hpp"
 #include "rankwise/sim/network.hpp"
 #include "rankwise/sim/raw.hpp"
 
@@ -51,23 +52,38 @@ void rethrow_root_cause(const std::vector<std::exception_ptr>& errors) {
     std::rethrow_exception(root);
 }
 
+Task<> finish_started_calls(Group group) {
+  try {
+    Task<> catching_up = channel_of(group)->catch_up();
+    co_await catching_up;
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the program has ended, and has its outcome.
+  }
+}
+
 sim::Trace run_stepped(int world_size, const sim::Options& options,
                        const std::function<void(const Group&)>& start,
                        const std::function<Exchange*(int rank)>& advance) {
   Network network(world_size, limits::world_size, options.faults);
   std::vector<const Transport*> transports;
+  std::deque<Driver<void>> endings;
   for (int rank = 0; rank < world_size; ++rank) {
     auto transport = std::make_unique<SteppedTransport>(rank, world_size);
     transports.push_back(transport.get());
-    start(Group(std::move(transport)));
+    const Group group(std::move(transport));
+    start(group);
+    endings.emplace_back(finish_started_calls(group));
   }
+  const auto advance_to_end = [&](int rank) {
+    Exchange* const exchange = advance(rank);
+    return exchange != nullptr ? exchange : endings[static_cast<std::size_t>(rank)].advance();
+  };
   return network.run([&](int rank) {
-    Exchange* exchange = advance(rank);
+    Exchange* exchange = advance_to_end(rank);
     // A program may use other groups as well, such as Group::solo().
     while (exchange != nullptr && raw_group_of(*exchange) == nullptr &&
            &exchange->transport != transports[static_cast<std::size_t>(rank)]) {
       exchange->perform_blocking();
-      exchange = advance(rank);
+      exchange = advance_to_end(rank);
     }
     return exchange;
   });

@@ -16,7 +16,9 @@
 namespace rankwise {
 namespace sim {
 
+/// The options of a simulated run.
 struct Options {
+  /// The faults to inject.
   std::vector<Fault> faults{};
 };
 
@@ -24,6 +26,7 @@ struct Options {
 template <class T>
 class Outcome {
  public:
+  /// The program's result type, or `std::monostate` if it returns nothing.
   using Value = std::conditional_t<std::is_void_v<T>, std::monostate, T>;
 
   /// Calls the program, and keeps what it returns or throws.
@@ -43,13 +46,14 @@ class Outcome {
     return outcome;
   }
 
-  /// Null if it returned.
+  /// The exception that the program threw, or null if it returned.
   std::exception_ptr error() const { return state_.index() == 0 ? std::get<0>(state_) : nullptr; }
-  /// What it returned. Throws what it threw.
+  /// The program's result. If the program threw, rethrows its exception.
   const Value& value() const& {
     if (error()) std::rethrow_exception(error());
     return std::get<1>(state_);
   }
+  /// Moves the program's result out. If the program threw, rethrows its exception.
   Value value() && {
     if (error()) std::rethrow_exception(error());
     return std::get<1>(std::move(state_));
@@ -73,6 +77,10 @@ sim::Trace run_stepped(int world_size, const sim::Options& options,
                        const std::function<void(const Group&)>& start,
                        const std::function<Exchange*(int rank)>& advance);
 
+/// At the end of a rank's program. A worker would finish them too, whether or not anyone reads
+/// them.
+Task<> finish_started_calls(Group group);
+
 /// Lets a program throw, or take its group by reference, like any coroutine.
 template <class T, class Program>
 Task<T> call_program(Program& program, Group group) {
@@ -84,13 +92,16 @@ Task<T> call_program(Program& program, Group group) {
 
 namespace sim {
 
+/// The result of sim::run and sim::run_threads.
 template <class T>
 struct Run {
-  /// In rank order.
+  /// How each rank's program ended, in rank order.
   std::vector<Outcome<T>> outcomes;
+  /// The exchanges that the ranks made, and any deadlock.
   Trace trace;
 
-  /// What the ranks returned. If any threw, throws the error that most likely caused the others.
+  /// The ranks' results, in rank order. If any rank threw, throws the error that most likely caused
+  /// the others.
   auto results() && {
     std::vector<std::exception_ptr> errors;
     errors.reserve(outcomes.size());
@@ -105,8 +116,8 @@ struct Run {
   }
 };
 
-/// Runs program(group) as each rank, all on this thread. The program is a coroutine that returns a
-/// Task and awaits the async_ forms of the collective calls.
+/// Runs `program(group)` as each rank, all on this thread. The program is a coroutine that returns
+/// a Task and awaits the `async_` forms of the collective calls.
 template <class Program, class T = typename std::invoke_result_t<Program&, Group&>::value_type>
 Run<T> run(int world_size, Program program, const Options& options = {}) {
   std::deque<detail::Driver<T>> drivers;

@@ -56,18 +56,29 @@ class ThreadTransport final : public SimulatedTransport {
       : SimulatedTransport(rank, size), baton_(std::move(baton)) {}
 
   ByteSpan all_gather(ByteSpan mine, std::chrono::milliseconds timeout) override {
+    return served({.transport = *this, .frame = mine, .timeout = timeout}).reply;
+  }
+
+  Exchange::Pieces gather_unequal(ByteSpan mine, std::span<const std::size_t> sizes,
+                                  std::optional<int> root,
+                                  std::chrono::milliseconds timeout) override {
+    auto listed = std::make_shared<Exchange::Sizes>(sizes.begin(), sizes.end());
+    return *served({*this, mine, timeout, std::move(listed), root}).pieces;
+  }
+
+ private:
+  Exchange served(Exchange exchange) {
     if (baton_->ended()) {
       throw TransportError(ErrorCode::transport_failed,
                            "the simulation has ended. Make collective calls inside its program.",
                            {rank()});
     }
-    Exchange exchange{.transport = *this, .frame = mine, .timeout = timeout};
     baton_->give_back(&exchange);
     baton_->take();
-    return exchange.await_resume();
+    exchange.await_resume();
+    return exchange;
   }
 
- private:
   std::shared_ptr<Baton> baton_;
 };
 
@@ -91,7 +102,9 @@ class RankThread {
       Group group(std::make_unique<ThreadTransport>(rank, size, baton_));
       thread_ = std::thread([this, &program, group]() mutable {
         baton_->take();
+        Task<> ending = finish_started_calls(group);
         program(group);
+        run_blocking(std::move(ending));
         baton_->give_back(nullptr);
       });
     }

@@ -17,8 +17,9 @@ sim::Trace run_on_threads(int world_size, const sim::Options& options,
 
 namespace sim {
 
-/// Like run, for ordinary blocking code. Each rank has a thread, but they take turns, so a run is
-/// deterministic and free of data races. Ranks must wait for one another only through rankwise.
+/// Like sim::run, but for ordinary blocking code. Each rank has a thread, and the threads take
+/// turns, so a run is deterministic and free of data races. Ranks must wait for one another only
+/// through rankwise.
 template <class Program, class T = std::invoke_result_t<Program&, Group&>>
 Run<T> run_threads(int world_size, Program program, const Options& options = {}) {
   Run<T> result;
@@ -33,8 +34,9 @@ Run<T> run_threads(int world_size, Program program, const Options& options = {})
 
 }  // namespace sim
 
-/// Runs program(group) as each of up to 64 ranks in this process, and returns their results in rank
-/// order. A rank's exception is thrown on, and a deadlock is a rank_absent error instead of a hang.
+/// Runs `program(group)` as each of up to 64 ranks in this process, and returns their results in
+/// rank order. A rank's exception is rethrown, and a deadlock throws rank_absent instead of
+/// hanging.
 template <class Program>
 auto simulate(int world_size, Program program) {
   return sim::run_threads(world_size, std::move(program)).results();

@@ -2,7 +2,11 @@
 #include "rankwise/torch/gloo.hpp"
 
 #include <csignal>
+#include <utility>
+#include <vector>
 
+#include <ATen/ops/from_blob.h>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
 namespace rankwise {
@@ -26,6 +30,39 @@ class SigpipeBlocked {
   sigset_t before_{};
 };
 
+class GlooWork final : public detail::LinkWork {
+ public:
+  explicit GlooWork(c10::intrusive_ptr<c10d::Work> work) : work_(std::move(work)) {}
+
+  void wait(std::chrono::milliseconds limit) override { work_->wait(limit); }
+
+ private:
+  c10::intrusive_ptr<c10d::Work> work_;
+};
+
+class GlooLinks final : public detail::Links {
+ public:
+  explicit GlooLinks(c10::intrusive_ptr<c10d::Backend> gloo) : gloo_(std::move(gloo)) {}
+
+  std::unique_ptr<detail::LinkWork> send(std::span<const std::byte> bytes, int to,
+                                         int tag) override {
+    std::vector<at::Tensor> tensors = tensors_over(bytes);
+    return std::make_unique<GlooWork>(gloo_->send(tensors, to, tag));
+  }
+  std::unique_ptr<detail::LinkWork> receive(std::span<std::byte> bytes, int from,
+                                            int tag) override {
+    std::vector<at::Tensor> tensors = tensors_over(bytes);
+    return std::make_unique<GlooWork>(gloo_->recv(tensors, from, tag));
+  }
+
+ private:
+  static std::vector<at::Tensor> tensors_over(std::span<const std::byte> bytes) {
+    return {at::from_blob(const_cast<std::byte*>(bytes.data()), {std::ssize(bytes)}, at::kByte)};
+  }
+
+  c10::intrusive_ptr<c10d::Backend> gloo_;
+};
+
 }  // namespace
 
 c10::intrusive_ptr<c10d::Backend> connect_gloo(const c10::intrusive_ptr<c10d::Store>& store,
@@ -36,15 +73,18 @@ c10::intrusive_ptr<c10d::Backend> connect_gloo(const c10::intrusive_ptr<c10d::St
       store, rank, size, c10d::ProcessGroupGloo::Options::create_default(timeout));
 }
 
-c10::intrusive_ptr<c10d::Backend> detail::connect_gloo_at(
-    const std::string& address, const c10::intrusive_ptr<c10d::Store>& store, int rank, int size,
-    std::chrono::milliseconds timeout) {
-  if (address.empty()) return connect_gloo(store, rank, size, timeout);
+std::unique_ptr<detail::Links> detail::make_gloo_links(const c10::intrusive_ptr<c10d::Store>& store,
+                                                       int rank, int size, const GlooOrder& order) {
+  using Gloo = c10d::ProcessGroupGloo;
   const SigpipeBlocked blocked;
-  const auto options = c10d::ProcessGroupGloo::Options::create(timeout);
-  options->devices.push_back(
-      c10d::ProcessGroupGloo::createDeviceForHostname(address, c10d::getDefaultGlooLazyInit()));
-  return c10::make_intrusive<c10d::ProcessGroupGloo>(store, rank, size, options);
+  const Endpoint& endpoint = order.endpoint;
+  const auto options = Gloo::Options::create(order.timeout);
+  options->threads = 0;  // They serve only collectives.
+  options->devices.push_back(endpoint.address.empty()
+                                 ? Gloo::createDeviceForInterface(endpoint.interface, endpoint.lazy)
+                                 : Gloo::createDeviceForHostname(endpoint.address, endpoint.lazy));
+  const auto ours = c10::make_intrusive<c10d::PrefixStore>(order.prefix, store);
+  return std::make_unique<GlooLinks>(c10::make_intrusive<Gloo>(ours, rank, size, options));
 }
 
 }  // namespace rankwise

@@ -1,16 +1,15 @@
 #pragma once
 
-#include <chrono>
-#include <string>
+#include <memory>
 
+#include "rankwise/backends/links.hpp"
+#include "rankwise/backends/rendezvous.hpp"
 #include "rankwise/torch/group.hpp"
 
 namespace rankwise::detail {
 
-/// As connect_gloo, but it listens at `address` unless that is empty.
-c10::intrusive_ptr<c10d::Backend> connect_gloo_at(const std::string& address,
-                                                  const c10::intrusive_ptr<c10d::Store>& store,
-                                                  int rank, int size,
-                                                  std::chrono::milliseconds timeout);
+/// A new Gloo backend, for a private group.
+std::unique_ptr<Links> make_gloo_links(const c10::intrusive_ptr<c10d::Store>& store, int rank,
+                                       int size, const GlooOrder& order);
 
 }  // namespace rankwise::detail

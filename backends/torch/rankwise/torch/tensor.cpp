@@ -18,6 +18,7 @@
 #endif
 
 #include "rankwise/backends/capture.hpp"
+#include "rankwise/backends/on_worker.hpp"
 #include "rankwise/backends/polling.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
@@ -92,7 +93,12 @@ class DeviceCopy final : public Transfer {
   const at::Tensor& host() const { return host_; }
   bool ready() override {
     if (ready_) return true;
-    require_no_capture(device_);
+    if (detail::on_worker) {
+      // It captures nothing, and would otherwise make a context on device 0.
+      c10::impl::VirtualGuardImpl(device_.type()).setDevice(device_);
+    } else {
+      require_no_capture(device_);
+    }
     return ready_ = copied_.query();
   }
   // Not synchronize(), which would wait for ever behind a stuck collective.
@@ -104,7 +110,7 @@ class DeviceCopy final : public Transfer {
   at::Tensor host_;
   c10::Device device_;
   c10::Event copied_;
-  bool ready_ = false;
+  std::atomic<bool> ready_ = false;
 };
 
 // As late as a device can be: whoever reads before waiting finds zeros.

@@ -21,7 +21,10 @@ struct detail::ViewAdapter<at::Tensor> {
 /// they are waited for. It applies to the whole process.
 void defer_cpu_tensors(bool on);
 
-/// A contiguous copy on the CPU, of the same dtype and shape.
+/// Copies a view into a contiguous CPU tensor of the same dtype and shape.
+///
+/// In the other direction, a tensor converts to a View by itself. A CPU tensor is borrowed. A CUDA
+/// or XPU tensor is copied on the current stream, without waiting for the device.
 at::Tensor to_tensor(const View& view);
 
 }  // namespace rankwise

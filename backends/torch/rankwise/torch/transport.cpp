@@ -14,7 +14,9 @@
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "rankwise/backends/all_gather.hpp"
+#include "rankwise/backends/private_group.hpp"
 #include "rankwise/backends/rendezvous.hpp"
+#include "rankwise/backends/worker.hpp"
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/torch/gloo.hpp"
@@ -68,6 +70,7 @@ at::Tensor cut(at::Tensor& memory, std::int64_t size, const at::TensorOptions& o
   return memory.narrow(0, 0, size);
 }
 
+// Over the all-gather of a backend that is borrowed.
 class C10dTransport final : public Transport, private detail::AllGather {
  public:
   C10dTransport(c10::intrusive_ptr<c10d::Backend> backend, c10::Device device,
@@ -125,19 +128,8 @@ class C10dTransport final : public Transport, private detail::AllGather {
   at::Tensor my_memory_;
   at::Tensor memory_;
   at::Tensor reply_;
-  // Last, so that its keys are gone before the closed connections set off a roll call.
   std::optional<RollCall> roll_call_;
 };
-
-std::string greet(c10d::Backend& gloo, const detail::GlooOrder& order) {
-  const std::int64_t size = std::ssize(order.greeting);
-  std::vector<at::Tensor> inputs{at::empty({size}, at::kByte)};
-  std::memcpy(inputs.front().mutable_data_ptr(), order.greeting.data(), order.greeting.size());
-  const at::Tensor all = at::empty({gloo.getSize(), size}, at::kByte);
-  std::vector<std::vector<at::Tensor>> outputs{all.unbind()};
-  gloo.allgather(outputs, inputs, {.timeout = order.timeout})->wait();
-  return {static_cast<const char*>(all.const_data_ptr()), all.nbytes()};
-}
 
 template <class T>
 void require_given(const c10::intrusive_ptr<T>& pointer, std::string_view what) {
@@ -164,16 +156,12 @@ Group from_store(const StorePointer& store, int rank, int size, const GroupOptio
   require_given(store, "store");
   detail::check_rank(rank, size);
   detail::check(options);
-  const auto gloo = std::make_shared<c10::intrusive_ptr<c10d::Backend>>();
-  const auto connect = [gloo, store, rank, size](const detail::GlooOrder& order) {
-    const auto ours = c10::make_intrusive<c10d::PrefixStore>(order.prefix, store);
-    *gloo = detail::connect_gloo_at(order.address, ours, rank, size, order.timeout);
-    return greet(**gloo, order);
+  const auto make_links = [store, rank, size](const detail::GlooOrder& order) {
+    return detail::make_gloo_links(store, rank, size, order);
   };
-  RollCall roll_call = detail::join_group(std::make_unique<C10dStore>(store), {rank, size},
-                                          options.timeout, connect);
-  return Group(std::make_unique<C10dTransport>(std::move(*gloo), at::kCPU, std::move(roll_call)),
-               options);
+  auto transport = detail::join_private_group(std::make_unique<C10dStore>(store), {rank, size},
+                                              options.timeout, make_links);
+  return detail::with_worker(Group(std::move(transport), options));
 }
 
 Group from_torch(const c10::intrusive_ptr<c10d::ProcessGroup>& group, const GroupOptions& options) {

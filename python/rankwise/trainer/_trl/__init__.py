@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..._recording.metrics import Report
+from ..._recording.report import Report
 from .._loop import EvalPass
 from .._stock import StockLayer
 from .adapter import Adapter

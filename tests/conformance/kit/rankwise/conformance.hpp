@@ -23,7 +23,8 @@ inline void check(const Results& results) {
   if (results.rank == 0) std::cout << publish(results);
 }
 
-/// Runs the installed cases on the backend, and checks them. Call it on each of its processes.
+/// Runs the installed cases on the backend, and reports each failure to Boost.Test. Call it from a
+/// test case, on each of the backend's processes.
 inline void check(const Backend& backend) {
   check(run(backend, load_cases(RANKWISE_CONFORMANCE_CASES)));
 }

@@ -1,6 +1,7 @@
 // What the files that parse calls have in common.
 #pragma once
 
+#include <stdexcept>
 #include <type_traits>
 
 #include "rankwise/conformance/calls.hpp"
@@ -57,10 +58,30 @@ inline Nan parse_nan(const Node& node) {
 
 inline Json hexadecimal(const std::vector<std::byte>& bytes) { return to_hex(bytes); }
 
-// discard and load, which a Metrics and an Evaluation share.
+inline Derivation parse_derivation(const Node& node) {
+  if (node.flag_or("fails", false))
+    return [](const Report& /*report*/) -> Number { throw std::runtime_error("it fails"); };
+  const std::optional<Node> copied = node.find("copies");
+  if (!copied) return nullptr;
+  return [name = copied->text()](const Report& report) { return report[name]; };
+}
+
+// The calls that a Metrics and an Evaluation share.
 Action parse_state_call(const Node& node, const std::string& method, const auto& find_owner) {
+  if (method == "derive") {
+    return local([=, name = node["name"].text(), function = parse_derivation(node)](Rank& rank) {
+      find_owner(rank).derive(name, function);
+    });
+  }
   if (method == "load")
     return local([=, bytes = node["bytes"].bytes()](Rank& rank) { find_owner(rank).load(bytes); });
+  if (method == "absorb") {
+    const std::optional<Node> given = node.find("key");
+    const auto key = given ? std::optional(given->text()) : std::nullopt;
+    return local([=, bytes = node["bytes"].bytes()](Rank& rank) {
+      return Json(find_owner(rank).absorb(bytes, {key}));
+    });
+  }
   if (method != "discard") return nullptr;
   const std::optional<Node> name = node.find("name");
   if (!name) return local([=](Rank& rank) { find_owner(rank).discard(); });

@@ -132,6 +132,11 @@ Action parse_evaluation_call(const Node& node, const std::string& method) {
                   hexadecimal);
     };
   }
+  if (method == "take") {
+    return local([=, options = TakeOptions{node.flag_or("allow_repeats", false)}](Rank& rank) {
+      return hexadecimal(evaluation(rank).take(options));
+    });
+  }
   if (method == "warnings") return local([](Rank& rank) { return Json(rank.warnings); });
   if (method == "doubt")
     return local([=, text = node["warning"].text()](Rank& rank) { evaluation(rank).doubt(text); });

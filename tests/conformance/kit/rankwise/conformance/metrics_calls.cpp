@@ -35,19 +35,54 @@ View arriving_after(int exchanges, const Group& group, const View& values) {
   return View::arriving(transfer->host(), values.dtype(), values.shape(), transfer);
 }
 
+std::optional<Average> parse_average(const Node& node) {
+  static const std::map<std::string, Average> averages{{"micro", Average::micro},
+                                                       {"macro", Average::macro},
+                                                       {"weighted", Average::weighted},
+                                                       {"binary", Average::binary}};
+  const std::optional<Node> word = node.find("average");
+  if (!word) return std::nullopt;
+  if (!averages.contains(word->text())) word->reject("expected an average");
+  return averages.at(word->text());
+}
+
+Shape parse_entry_shape(const Node& node) {
+  Shape shape;
+  if (const std::optional<Node> extents = node.find("shape")) {
+    for (const Node& extent : extents->items()) shape.push_back(extent.integer(-1, 1 << 20));
+  }
+  return shape;
+}
+
 Verb parse_labelled_verb(const Node& node, const std::string& verb, const RecordOptions& usual) {
   const View labels = parse_array(node["labels"]);
-  const LabelOptions options{usual.mask,  parse_array(node, "weight"),    usual.nan, usual.by,
-                             usual.shard, node.optional_integer("ignore")};
-  if (verb == "auroc") {
+  LabelOptions options{usual.mask,  parse_array(node, "weight"),    usual.nan, usual.by,
+                       usual.shard, node.optional_integer("ignore")};
+  options.average = parse_average(node);
+  if (verb == "auroc" || verb == "average_precision") {
+    const auto method = verb == "auroc" ? &Recorder::auroc : &Recorder::average_precision;
     return [=](Recorder& to, const std::string& name, const View& values) {
-      to.auroc(name, values, labels, options);
+      (to.*method)(name, values, labels, options);
     };
   }
+  if (verb == "top_k") {
+    return [=, k = node["k"].integer()](Recorder& to, const std::string& name, const View& values) {
+      to.top_k(name, values, labels, k, options);
+    };
+  }
+  options.multilabel = node.flag_or("multilabel", false);
   return [=, classes = node["classes"].integer()](Recorder& to, const std::string& name,
                                                   const View& values) {
     to.classify(name, values, labels, classes, options);
   };
+}
+
+auto with_interval(const Node& node, auto options) {
+  if (const std::optional<Node> given = node.find("interval"))
+    options.interval = parse_real(*given);
+  options.seed = node.optional_integer("seed").value_or(options.seed);
+  options.resamples = node.optional_integer("resamples").value_or(options.resamples);
+  return options;
 }
 
 Verb parse_verb_options(const Node& node, const std::string& verb) {
@@ -57,7 +92,7 @@ Verb parse_verb_options(const Node& node, const std::string& verb) {
   const std::optional<Node> by = node.find("by");
   const RecordOptions usual{parse_array(node, "mask"), parse_nan(node),
                             by ? std::optional<Keys>(parse_keys(*by)) : std::nullopt,
-                            node.optional_integer("shard")};
+                            node.optional_integer("shard"), parse_entry_shape(node)};
   const auto bind = [](auto method, const auto&... rest) -> Verb {
     return [=](Recorder& to, const std::string& name, const View& values) {
       (to.*method)(name, values, rest...);
@@ -67,14 +102,37 @@ Verb parse_verb_options(const Node& node, const std::string& verb) {
   if (verb == "ratio") return bind(&Recorder::ratio, parse_array(node["denominators"]), usual);
   if (verb == "quantile") return bind(&Recorder::quantile, parse_real(node["q"]), usual);
   if (verb == "mean") {
-    return bind(&Recorder::mean, MeanOptions{usual.mask, parse_array(node, "weight"), usual.nan,
-                                             usual.by, usual.shard});
+    return bind(&Recorder::mean,
+                with_interval(node, MeanOptions{usual.mask, parse_array(node, "weight"), usual.nan,
+                                                usual.by, usual.shard, usual.shape}));
   }
-  if (verb == "var" || verb == "std") {
-    return bind(verb == "var" ? &Recorder::var : &Recorder::std,
-                SpreadOptions{usual.mask, parse_array(node, "weight"), usual.nan, usual.by,
-                              usual.shard, node.optional_integer("correction").value_or(1)});
+  if (verb == "pass_at_k" || verb == "best_of_k") {
+    return bind(verb == "pass_at_k" ? &Recorder::pass_at_k : &Recorder::best_of_k,
+                node["k"].integer(),
+                with_interval(node, PartsOptions{usual.mask, usual.nan, usual.by, usual.shard}));
   }
+  if (verb == "histogram") {
+    return bind(&Recorder::histogram, parse_array(node["edges"]),
+                HistogramOptions{usual.mask, parse_array(node, "weight"), usual.nan, usual.by,
+                                 usual.shard});
+  }
+  if (verb == "var" || verb == "std" || verb == "sem") {
+    const auto root = verb == "std" ? &Recorder::std : &Recorder::sem;
+    return bind(
+        verb == "var" ? &Recorder::var : root,
+        SpreadOptions{usual.mask, parse_array(node, "weight"), usual.nan, usual.by, usual.shard,
+                      node.optional_integer("correction").value_or(1), usual.shape});
+  }
+  if (verb == "average_precision" || verb == "top_k") return parse_labelled_verb(node, verb, usual);
+  if (verb == "correlation") return bind(&Recorder::correlation, parse_array(node["y"]), usual);
+  if (verb == "covariance") {
+    return bind(&Recorder::covariance,
+                CovarianceOptions{usual.mask, usual.nan, usual.by, usual.shard,
+                                  node.optional_integer("correction").value_or(1)});
+  }
+  if (verb == "last") return bind(&Recorder::last, node["step"].integer(), usual);
+  if (verb == "throughput")
+    return bind(&Recorder::throughput, parse_real(node["seconds"]), node["step"].integer(), usual);
   return verb == "auroc" || verb == "classify" ? parse_labelled_verb(node, verb, usual) : nullptr;
 }
 
@@ -121,6 +179,7 @@ Action parse_metrics_call(const Node& node, const std::string& method,
     };
   if (method == "snapshot")
     return local([](Rank& rank) { return Json(to_hex(rank.metrics.snapshot())); });
+  if (method == "take") return local([](Rank& rank) { return hexadecimal(rank.metrics.take()); });
   if (method == "discard" && node.flag_or("totals", false)) {
     return local([name = node.text_or("name", "")](Rank& rank) {
       const DiscardOptions options{.totals = true};

@@ -14,12 +14,17 @@ using detail::Bytes;
 using detail::concat;
 using detail::Exchange;
 
-Json describe_frame(detail::ByteSpan frame, const Json& expected) {
+Json describe_exchange(const Exchange& exchange, const Json& expected) {
+  const detail::ByteSpan frame = exchange.frame;
+  Json description{{"size", frame.size()}};
+  if (exchange.sizes) description["longest"] = std::ranges::max(*exchange.sizes);
+  if (exchange.root) description["root"] = *exchange.root;
   // Frames that are too long to spell out are given by their sizes alone.
-  if (!expected.empty() && !expected.front().contains("start")) return {{"size", frame.size()}};
+  if (!expected.empty() && !expected.front().contains("start")) return description;
   std::size_t used = frame.size();
   while (used > 0 && frame[used - 1] == std::byte{0}) --used;
-  return {{"size", frame.size()}, {"start", to_hex(frame.first(used))}};
+  description["start"] = to_hex(frame.first(used));
+  return description;
 }
 
 // Stands between a call and the backend, whichever that is, to see and damage what the call sends.
@@ -27,20 +32,20 @@ Task<Json> relay(Task<Json> call, const Step& step, Json& sends) {
   detail::Driver<Json> driver(std::move(call));
   Bytes damaged;  // It outlives the exchange, because a group of one may reply with this itself.
   while (Exchange* const asked = driver.advance()) {
-    detail::ByteSpan frame = asked->frame;
+    Exchange passed_on = *asked;
     if (step.damage && sends.empty()) {
-      damaged.assign(frame.begin(), frame.end());
+      damaged.assign(asked->frame.begin(), asked->frame.end());
       std::ranges::copy(step.damage->bytes, damaged.data() + step.damage->offset);
-      frame = damaged;
+      passed_on.frame = damaged;
     }
-    sends.push_back(step.expected.contains("sends") ? describe_frame(frame, step.expected["sends"])
-                                                    : Json());
-
-    Exchange passed_on{.transport = asked->transport, .frame = frame, .timeout = asked->timeout};
+    sends.push_back(step.expected.contains("sends")
+                        ? describe_exchange(passed_on, step.expected["sends"])
+                        : Json());
     try {
-      const detail::ByteSpan reply = co_await passed_on;
+      co_await passed_on;
       if (step.loses == std::ssize(sends) - 1) throw std::runtime_error("the reply was lost");
-      asked->reply = reply;
+      asked->reply = passed_on.reply;
+      asked->pieces = passed_on.pieces;
     } catch (...) {
       asked->error = std::current_exception();
     }

@@ -92,7 +92,7 @@ struct Nested {
 
 // A window onto `memory`, by the object's shape, strides and offset.
 View parse_window(const Node& node, const View& memory) {
-  constexpr int most = 1 << 16;
+  constexpr int most = 1 << 17;
   Shape shape;
   Shape strides;
   for (const Node& extent : node["shape"].items()) shape.push_back(extent.integer(0, most));
@@ -250,10 +250,16 @@ Json to_json(const Report& report, const std::set<std::string>& names) {
       json[name]["float64"] = real_to_json(value);
     }
   }
+  for (const std::string& name : report.array_names()) {
+    const View array = report.array(name);
+    json[name]["count"] = report.count(name);
+    json[name]["array"] = to_json(View(array.data(), array.dtype(), {array.size()}));
+    json[name]["array"]["shape"] = std::vector(array.shape().begin(), array.shape().end());
+  }
   for (const std::string& name : names) {
     if (report.skipped(name) > 0) json[name]["skipped"] = report.skipped(name);
     if (!report.keys(name).empty()) json[name]["keys"] = report.keys(name);
-    if (!report.contains(name) && report.contains(name + "/f1_macro"))
+    if (!report.contains(name) && report.contains(name + "/accuracy"))
       json[name]["confusion"] = confusion_to_json(report.confusion(name));
   }
   return json;

@@ -1,4 +1,5 @@
-// The code of statistics.md and large-runs.md, with what it needs around it.
+// The topic pages' code that needs no LibTorch. test_docs.py checks that they show these lines.
+#include <cstdio>
 #include <sstream>
 #include <string>
 
@@ -16,7 +17,25 @@ struct LoadedBatch {
 
 }  // namespace
 
-BOOST_AUTO_TEST_SUITE(docs_large_runs)
+BOOST_AUTO_TEST_SUITE(docs_topics)
+
+BOOST_AUTO_TEST_CASE(a_raw_buffer_and_printing_a_report) {
+  Metrics metrics(Group::solo());
+  const std::vector<float> buffer{1, 2, 6, 50, 50, 50};
+  const float* pointer = buffer.data();
+  const std::int64_t batch_size = 2;
+  const std::int64_t sequence_length = 3;
+
+  const rankwise::View losses(pointer, rankwise::DType::float32, {batch_size, sequence_length});
+  metrics.mean("loss", losses, {.mask = rankwise::View{1, 0}, .nan = rankwise::Nan::skip});
+
+  const Report report = metrics.sync();
+  for (const auto& [name, value] : report) {
+    std::printf("%s %g\n", name.c_str(), static_cast<double>(value));
+  }
+
+  BOOST_TEST(report["loss"] == 3.0);
+}
 
 BOOST_AUTO_TEST_CASE(classification) {
   Metrics metrics(Group::solo());
@@ -34,6 +53,47 @@ BOOST_AUTO_TEST_CASE(classification) {
   BOOST_TEST(f1 == 2.0 / 3);
   BOOST_TEST(matrix(0, 1) == 1);
   BOOST_TEST(report["digit_auroc"] == 0.875);
+}
+
+BOOST_AUTO_TEST_CASE(several_labels) {
+  Metrics metrics(Group::solo());
+  const Eigen::ArrayXXd scores{{0.9, 0.2}, {0.7, 0.8}, {0.1, 0.4}};
+  const Eigen::ArrayXXi tags{{1, 0}, {0, 1}, {1, 0}};
+
+  metrics.classify("tags", scores > 0.5, tags, 2, {.multilabel = true});
+  metrics.average_precision("map", scores, tags, {.average = rankwise::Average::macro});
+
+  const rankwise::Report report = metrics.sync();
+  const Eigen::VectorXd iou_by_label = report.confusion("tags").iou();
+
+  BOOST_TEST(iou_by_label(0) == 1.0 / 3);
+  BOOST_TEST(report["tags/f1_macro"] == 0.75);
+  BOOST_TEST(report["map"] == (((1 + (2.0 / 3)) / 2) + 1) / 2);
+  // Python has no such option on auroc.
+  check_throws([&] { metrics.auroc("x", scores, tags, {.multilabel = true}); },
+               ErrorCode::invalid_argument);
+}
+
+BOOST_AUTO_TEST_CASE(arrays) {
+  Metrics metrics(Group::solo());
+  const Eigen::MatrixXd gates = Eigen::MatrixXd::Identity(2, 4);
+  const Ids lengths{3, 8, 8, 20};
+  const Ids token_loss{1, 2, 3, 6};
+  const View losses(token_loss.data(), DType::int64, {2, 2});
+
+  metrics.mean("load", gates, {.shape = {4}});
+  metrics.histogram("length", lengths, {0, 4, 8});
+  const rankwise::Keys roles({"user", "model", "model", "model"}, rankwise::Shape{2, 2});
+  metrics.mean("loss", losses, {.by = roles});
+
+  const rankwise::Report report = metrics.sync();
+  const std::vector<double> load = report.array("load").to_vector<double>();
+  const std::vector<std::int64_t> counts = report.array("length").to_vector<std::int64_t>();
+
+  CHECK_SAME(load, std::vector{0.5, 0.5, 0.0, 0.0});
+  CHECK_SAME(counts, Ids{1, 2});
+  BOOST_TEST(report["loss/user"] == 1.0);
+  check_throws([] { Keys({"a"}, Shape{2, 2}); }, ErrorCode::invalid_shape, {"[2, 2]", "1 text"});
 }
 
 BOOST_AUTO_TEST_CASE(keys) {
@@ -145,6 +205,19 @@ BOOST_AUTO_TEST_CASE(going_on_without_a_rank) {
 
     CHECK_SAME(lost, Ids{1});
   });
+}
+
+BOOST_AUTO_TEST_CASE(drivers) {
+  rankwise::Metrics worker(rankwise::Group::solo());
+  worker.mean("reward", {1.0, 0.0, 0.5});
+  const std::vector<std::byte> state = worker.take();
+
+  rankwise::Metrics driver(rankwise::Group::solo());
+  const bool counts = driver.absorb(state, {.key = "task 17"});
+
+  BOOST_TEST(counts);
+  BOOST_TEST(!driver.absorb(state, {.key = "task 17"}));
+  BOOST_TEST(driver.sync().count("reward") == 3);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,0 +1,39 @@
+#include "rankwise/protocol/envelope_room.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "rankwise/protocol/frame.hpp"
+
+namespace rankwise::detail {
+namespace {
+
+// Every protocol version opens with an envelope of 512 bytes, so any two can tell that they differ.
+constexpr std::size_t least_envelope_room = 512 - frame_overhead;
+// Enough for the other calls of one training step.
+constexpr std::size_t fewest_calls_kept = 8;
+
+}  // namespace
+
+EnvelopeRoom::EnvelopeRoom(std::size_t limit)
+    : most_(std::min(limit, std::size_t{1} << (most_digits - 1))), next_(least_envelope_room) {}
+
+void EnvelopeRoom::note_call(std::size_t wanted, std::uint64_t longest_payload) {
+  ++calls_;
+  // Room that would not hold the payload anyway would only slow the next calls.
+  if (wanted > least_envelope_room && longest_payload <= most_) {
+    wanted = std::min(wanted, most_);
+    Wish& wish = wishes_[static_cast<std::size_t>(std::bit_width(wanted))];
+    wish = {std::max(wish.room, wanted), calls_, wish.room > 0 ? calls_ - wish.last_call : 0};
+  }
+  next_ = least_envelope_room;
+  for (const Wish& wish : wishes_) {
+    if (wish.room == 0) continue;
+    // A small room wastes little, so it is kept for longer.
+    const std::uint64_t age = calls_ + 1 - wish.last_call;
+    if (age <= std::max(fewest_calls_kept, most_ / wish.room) || age == wish.period)
+      next_ = wish.room;
+  }
+}
+
+}  // namespace rankwise::detail

@@ -1,0 +1,1 @@
+"""Runs TorchMetrics objects on an evaluation's rows. Imported when the first one is given."""
