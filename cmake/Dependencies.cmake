@@ -1,6 +1,6 @@
 # What each component needs from outside. The build and the installed package both read this.
 
-set(RANKWISE_COMPONENTS core sim torch mpi nccl conformance)
+set(RANKWISE_COMPONENTS core sim torch mpi nccl conformance c)
 # LibTorch 2.9 lacks calls that making a Gloo group needs, and NCCL 2.17 cannot split.
 set(RANKWISE_torch_OLDEST 2.10)
 set(RANKWISE_nccl_OLDEST 2.18)
@@ -9,6 +9,7 @@ set(RANKWISE_sim_NEEDS "a threads library")
 set(RANKWISE_torch_NEEDS "LibTorch or PyTorch ${RANKWISE_torch_OLDEST} or later, with distributed support")
 set(RANKWISE_mpi_NEEDS "an MPI 3 library, such as Open MPI")
 set(RANKWISE_nccl_NEEDS "NCCL ${RANKWISE_nccl_OLDEST} or later and the CUDA runtime, with their headers")
+set(RANKWISE_c_NEEDS "a C++20 compiler")
 set(RANKWISE_conformance_NEEDS "Boost's headers")
 
 # Makes an imported target, if all its parts were found.
@@ -63,11 +64,17 @@ macro(_rankwise_find_dependencies component problem)
     find_package(MPI QUIET COMPONENTS CXX)
     set(_rankwise_found ${MPI_CXX_FOUND})
   elseif("${component}" STREQUAL "nccl")
+    set(_rankwise_cuda targets/${CMAKE_SYSTEM_PROCESSOR}-linux/include)
+    if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+      # CUDA's name for ARM servers, such as Grace. Its aarch64 is for Jetson.
+      list(PREPEND _rankwise_cuda targets/sbsa-linux/include)
+    endif()
+    list(TRANSFORM _rankwise_cuda PREPEND ../ OUTPUT_VARIABLE _rankwise_cuda_beside)
     # FindCUDAToolkit needs nvcc, and can pair one toolkit's headers with another's library.
     find_path(RANKWISE_CUDART_INCLUDE_DIR cuda_runtime_api.h
-      PATHS /usr/local/cuda PATH_SUFFIXES include targets/x86_64-linux/include ../targets/x86_64-linux/include)
+      PATHS /usr/local/cuda PATH_SUFFIXES include ${_rankwise_cuda} ${_rankwise_cuda_beside})
     find_library(RANKWISE_CUDART_LIBRARY NAMES cudart libcudart.so.13 libcudart.so.12
-      NO_DEFAULT_PATH PATHS ${RANKWISE_CUDART_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64 lib/x86_64-linux-gnu)
+      NO_DEFAULT_PATH PATHS ${RANKWISE_CUDART_INCLUDE_DIR}/.. PATH_SUFFIXES lib lib64 lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
     find_path(RANKWISE_NCCL_INCLUDE_DIR nccl.h)
     _rankwise_read_nccl_version("${RANKWISE_NCCL_INCLUDE_DIR}" _rankwise_version)
     set(_rankwise_place RANKWISE_NCCL_INCLUDE_DIR)

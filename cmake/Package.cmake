@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 
 configure_package_config_file(cmake/rankwiseConfig.cmake.in rankwiseConfig.cmake
   INSTALL_DESTINATION ${RANKWISE_PACKAGE_DIR} NO_SET_AND_CHECK_MACRO NO_CHECK_REQUIRED_COMPONENTS_MACRO)
-# Compatibility is of source. There is no stable ABI, and the libraries are static by default.
+# Compatibility is of source, and the C++ libraries are static by default. Only C has a stable ABI.
 write_basic_package_version_file(rankwiseConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES
   cmake/Dependencies.cmake
