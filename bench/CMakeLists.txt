@@ -11,7 +11,7 @@ function(rankwise_benchmark name)
 endfunction()
 
 rankwise_benchmark(sums rankwise::core benchmark::benchmark)
-rankwise_benchmark(merge rankwise::core benchmark::benchmark)
+rankwise_benchmark(merge rankwise_rendezvous benchmark::benchmark)
 rankwise_benchmark(finish rankwise::core)
 rankwise_benchmark(gloo rankwise::torch)
 rankwise_benchmark(mpi rankwise::mpi rankwise::sim)

@@ -1,8 +1,10 @@
-// A steady log step as one rank of many sees it. The envelopes of the others are replayed.
+// A steady log step as one rank of many sees it. The envelopes of the others are replayed, so no
+// network takes part.
 #include <cstring>
 
 #include <benchmark/benchmark.h>
 
+#include "rankwise/backends/bruck.hpp"
 #include "rankwise/protocol/frame.hpp"
 
 #include "log_step.hpp"
@@ -45,13 +47,13 @@ class Replay final : public rankwise::Transport {
   ByteSpan all_gather(ByteSpan mine, std::chrono::milliseconds /*timeout*/) override {
     const std::size_t room = mine.size() - rankwise::detail::frame_overhead;
     rankwise::detail::Frame frame = rankwise::detail::read_frame(mine, 0);
-    reply.clear();
-    for (const Bytes& payload : payloads_) {
+    reply.assign(mine.begin(), mine.end());
+    for (const Bytes& payload : std::span(payloads_).subspan(1)) {
+      ++frame.sender;
       frame.payload_size = payload.size();
       frame.slice = payload.size() <= room ? ByteSpan(payload) : ByteSpan();
       write_frame(frame_, frame, room);
-      reply.insert(reply.end(), frame_.begin(), frame_.end());
-      ++frame.sender;
+      rankwise::detail::extend(reply, frame_);
     }
     ++exchanges;
     replied_at = std::chrono::steady_clock::now();
@@ -82,6 +84,13 @@ struct Rank {
   bench::LogStep step{0};
 };
 
+// How many messages follow one another in one exchange of the private Gloo group.
+std::size_t hops_among(int world_size) {
+  const std::byte mine{};
+  const std::vector<std::size_t> sizes(static_cast<std::size_t>(world_size), sizeof mine);
+  return rankwise::detail::Bruck(0, world_size).plan({&mine, 1}, sizes, std::nullopt).hops.size();
+}
+
 // From the arrival of the bytes to the finished report.
 void merge(benchmark::State& state, int world_size) {
   Rank rank(world_size);
@@ -93,6 +102,10 @@ void merge(benchmark::State& state, int world_size) {
             .count());
   }
   state.counters["bytes sent"] = static_cast<double>(rank.replay->reply.size()) / world_size;
+  state.counters["bytes received"] = static_cast<double>(rank.replay->reply.size());
+  state.counters["hops"] = {
+      static_cast<double>(rank.replay->exchanges) * static_cast<double>(hops_among(world_size)),
+      benchmark::Counter::kAvgIterations};
   state.counters["exchanges"] = {static_cast<double>(rank.replay->exchanges),
                                  benchmark::Counter::kAvgIterations};
 }
@@ -111,7 +124,7 @@ void copy(benchmark::State& state, int world_size) {
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  for (const int world_size : {8, 64, 512, 4096}) {
+  for (const int world_size : {8, 64, 512, 1024, 4096, 16'384}) {
     const std::string work = "merge of " + std::to_string(world_size) + " ranks";
     benchmark::RegisterBenchmark(work + "|rankwise", merge, world_size)->UseManualTime();
     benchmark::RegisterBenchmark(work + "|memcpy", copy, world_size);

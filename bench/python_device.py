@@ -11,6 +11,7 @@ import torchmetrics
 
 import rankwise as rw
 import report
+from rankwise._data import device_sums
 from turns import measure
 
 Contenders = dict[str, Callable[[], list[float]]]
@@ -38,6 +39,26 @@ def recording(step: Callable[[], torch.Tensor], device: torch.device) -> Contend
         return [theirs.compute().item()]
 
     return {"sum().item()": with_item, "rankwise": with_rankwise, "TorchMetrics": with_torchmetrics}
+
+
+def summing(size: int, device: torch.device) -> Contenders:
+    """Both of rankwise's ways at every size, to show where the one should give way to the other."""
+    values = torch.rand(size, device=device)
+    metrics = rw.Metrics(rw.Group.solo())
+    usual = device_sums.FEWEST
+
+    def with_rankwise(fewest: int) -> list[float]:
+        device_sums.FEWEST = fewest
+        metrics.sum("x", values)
+        device_sums.FEWEST = usual
+        return [metrics.sync()["x"]]
+
+    return {
+        "sum().item()": lambda: [values.sum().item()],
+        "rankwise": lambda: with_rankwise(usual),
+        "copied whole": lambda: with_rankwise(size + 1),
+        "summed on the device": lambda: with_rankwise(size),
+    }
 
 
 def log_step(device: torch.device) -> Contenders:
@@ -105,11 +126,13 @@ def main(kind: str) -> None:
         "the same, with 10 matrix products a time": recording(with_kernels, device),
         "log step of 32 metrics": log_step(device),
     }
+    for power in (3, 12, 16, 18, 19, 20, 22, 24) if on_gpu else (3,):
+        works[f"record {2**power:,} values and read their sum"] = summing(2**power, device)
     for work, contenders in works.items():
         for call in contenders.values():
             torch.testing.assert_close(call(), contenders["rankwise"](), rtol=1e-4, atol=0)
         figures = defaultdict(list)
-        for name, seconds in measure(contenders, 20):
+        for name, seconds in measure(contenders, 10):
             figures[name].append(seconds)
         if prints:
             print(f"\n{report.table({work: figures})}")

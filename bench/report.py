@@ -9,19 +9,23 @@ Samples = dict[str, dict[str, list[float]]]
 # A work's ratios are to each of these that took part in it.
 FLOORS = (
     "all-gather",
+    "broadcast",
     "sum().item()",
+    "torch",
     "ordered loop",
     "Eigen",
     "xsum",
     "memcpy",
+    "sort",
     "1 million",
     "given ids",
+    "no logging",
 )
 PLOTTED = "log step from Python", "record from Python", "gather from Python"
 
 
 def spelled(work: str, figure: float) -> str:
-    if work.startswith("exchanges"):
+    if work.startswith(("exchanges", "hops", "sockets")):
         return f"{figure:g}"
     in_bytes = [(2**20, "MiB"), (1, "B")]
     in_seconds = [(1, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns")]

@@ -36,7 +36,7 @@ def google_benchmark(program: Path) -> Figures:
         if run["run_type"] == "iteration":
             work, contender = run["run_name"].removesuffix("/manual_time").split("|")
             yield work, contender, run["real_time"] / 1e9
-            for counter in run.keys() & {"bytes sent", "exchanges"}:
+            for counter in run.keys() & {"bytes sent", "bytes received", "exchanges", "hops"}:
                 yield f"{counter} for a {work}", contender, run[counter]
 
 
@@ -57,13 +57,31 @@ def collections() -> Figures:
         yield from printed_by(sys.executable, HERE / "python_rows.py", form)
 
 
+def order_statistics() -> Figures:
+    yield from printed_by(sys.executable, HERE / "python_order.py")
+    for work in ("median", "three quantiles", "auroc"):
+        yield from printed_by(sys.executable, HERE / "python_order.py", work)
+
+
+def exchanges(mode: str, *sizes: int) -> Figures:
+    for size in sizes:
+        yield from printed_by(sys.executable, HERE / "python_exchanges.py", mode, str(size))
+
+
 def benchmarks(programs: Path) -> dict[str, Callable[[], Figures]]:
     return {
         "gloo": lambda: printed_by(*TORCHRUN, "2", programs / "bench_gloo", "log"),
         "mpi": lambda: printed_by(*MPIEXEC, "-n", "2", programs / "bench_mpi"),
         "steps": lambda: printed_by(*TORCHRUN, "2", sys.executable, HERE / "python_steps.py"),
+        "scale": lambda: exchanges("steps", 32, 64),
+        "large": lambda: exchanges("bytes", 2),
+        "background": lambda: printed_by(
+            *TORCHRUN, "2", sys.executable, HERE / "python_background.py"
+        ),
         "checks": lambda: printed_by(*TORCHRUN, "2", sys.executable, HERE / "python_checks.py"),
         "record": lambda: printed_by(sys.executable, HERE / "python_recording.py"),
+        "verbs": lambda: printed_by(sys.executable, HERE / "python_verbs.py"),
+        "order": order_statistics,
         "sums": lambda: google_benchmark(programs / "bench_sums"),
         "merge": lambda: google_benchmark(programs / "bench_merge"),
         "finish": lambda: finishes(programs / "bench_finish"),
