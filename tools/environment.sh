@@ -54,7 +54,8 @@ add_nvcc_to_path() {
 enter_environment() {
   local script
   [[ $(uname -sm) == "Linux x86_64" ]] ||
-    die "the environment is pinned for Linux on x86-64. docs/building.md shows plain CMake."
+    die "environment.yml is pinned for Linux on x86-64, and this is $(uname -sm).
+rankwise builds without ./dev: run 'pip install .', or see \"ARM and macOS\" in docs/building.md."
   cache=$(realpath -m "${XDG_CACHE_HOME:-$HOME/.cache}/rankwise/$(sha256sum environment.yml | cut -c1-16)")
   create_environment environment.yml "$cache/env"
 

@@ -6,6 +6,7 @@ That environment sees this one's PyTorch.
 import os
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -27,30 +28,39 @@ def outside(tmp_path_factory):
         yield folder
 
 
+def new_environment(folder, base=sys.executable):
+    """Its Python. It sees the packages of `base`."""
+    venv = folder / "with a space"
+    run(base, "-m", "venv", "--system-site-packages", "--without-pip", venv)
+    return venv / "bin/python"
+
+
+def assert_the_readme_s_example_runs(python):
+    [example] = blocks(ROOT / "README.md")
+    Path("example.py").write_text(example)
+    printed = torchrun(2, "example.py", python=python).stdout
+    assert example.rpartition("# ")[2] in printed
+
+
 def test_a_wheel_made_from_the_sdist_runs_the_readme_s_example(outside):
     # Asked for neither, it makes an sdist of the clone and then a wheel of the sdist.
     build = [sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check"]
     flags = [f"-Ccmake.define.{name}={value}" for name, value in NATIVE_FLAGS.items()]
     run(*build, *flags, "--outdir", "made", "clone")
-    [wheel] = outside.glob("made/*.whl")
+    [wheel] = outside.glob("made/*-cp312-abi3-*.whl")
 
-    venv = outside / "with a space"
-    python = venv / "bin/python"
-    run(sys.executable, "-m", "venv", "--system-site-packages", "--without-pip", venv)
+    python = new_environment(outside)
     run(python, "-m", "pip", "install", "--no-index", "--no-cache-dir", wheel)
 
-    [package] = venv.glob("lib/*/site-packages/rankwise")
+    [package] = python.parents[1].glob("lib/*/site-packages/rankwise")
     assert {"py.typed", "_core.pyi", "trainer"} <= {file.name for file in package.iterdir()}
     assert "torch" not in run("ldd", *package.glob("_core.*.so")).stdout
-
-    [example] = blocks(ROOT / "README.md")
-    (outside / "example.py").write_text(example)
-    printed = torchrun(2, "example.py", python=python).stdout
-    assert example.rpartition("# ")[2] in printed
+    assert_the_readme_s_example_runs(python)
 
 
-def test_the_build_requirements_bring_eigen(outside):
+def test_the_build_requirements_bring_eigen(outside, monkeypatch):
     """It downloads that requirement."""
+    monkeypatch.delenv("RES_OPTIONS", raising=False)
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     [eigen] = [name for name in project["build-system"]["requires"] if "eigen" in name]
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", "packages", eigen)
