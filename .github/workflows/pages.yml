@@ -1,4 +1,4 @@
-name: Publish the explainer
+name: Publish the site
 
 on:
   push:
@@ -21,13 +21,15 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
-      - name: Build and test the page
+      - name: Test the explainer
         run: ./dev test web
+      - name: Build the manual, with the explainer at its root
+        run: ./dev site build
         env:
           VITE_REPOSITORY: ${{ github.server_url }}/${{ github.repository }}
       - uses: actions/upload-pages-artifact@v3
         with:
-          path: web/dist
+          path: build/site/html
 
   deploy:
     needs: build

@@ -53,14 +53,15 @@ def run_example(name):
     runpy.run_path(str(ROOT / "examples/python" / name), run_name="__main__")
 
 
-# Lightning's suite runs that page, since it has done the slow imports.
-OWN_PAGES = [page for page in PAGES if blocks(page) and page.name != "lightning.md"]
+# Lightning's suite runs its page, since it has done the slow imports. The recipes are excerpts.
+RUN_ELSEWHERE = ("lightning.md", "recipes.md")
+OWN_PAGES = [page for page in PAGES if blocks(page) and page.name not in RUN_ELSEWHERE]
 
 
 @pytest.mark.parametrize("page", OWN_PAGES, ids=lambda page: page.name)
 def test_a_page_s_code_runs(page):
     for printed in launching.launch(2, printed_by, run_page, page):
-        if page.name == "python.md":
+        if page.name == "metrics.md":
             assert [printed] == blocks(page, "text")
 
 
