@@ -13,7 +13,7 @@ add_library(rankwise_c_objects OBJECT
 rankwise_own_code(rankwise_c_objects)
 set_target_properties(rankwise_c_objects PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(rankwise_c_objects PUBLIC .)
-target_link_libraries(rankwise_c_objects PUBLIC rankwise::core)
+target_link_libraries(rankwise_c_objects PUBLIC rankwise::core Threads::Threads)
 
 # One shared library holds the core and the backends, so that its users need no C++.
 add_library(rankwise_c SHARED)

@@ -102,10 +102,21 @@ void on_ranks(int count, void (*program)(rankwise_group* group)) {
   pthread_barrier_destroy(&world.barrier);
 }
 
+// The thread's own objects are destroyed by now.
+static void fail_at_exit(void) {
+  CHECK(failed_with(RANKWISE_INVALID_ARGUMENT, RANKWISE_INVALID_ARGUMENT, RANKWISE_LOCAL_ERROR,
+                    "NULL was given"));
+  rankwise_metrics* metrics = solo_metrics();
+  REFUSED(rankwise_sum(rankwise_metrics_recorder(metrics), "", INTS(1), NULL), INVALID_NAME, "");
+  rankwise_metrics_free(metrics);
+}
+
 int main(void) {
+  CHECK(atexit(fail_at_exit) == 0);
   CHECK(rankwise_version() == EXPECTED_VERSION);
   test_bad_input();
   test_verbs();
   test_metrics();
   test_evaluations();
+  REFUSED(rankwise_group_fail(NULL, "why"), INVALID_ARGUMENT, "NULL was given");
 }
