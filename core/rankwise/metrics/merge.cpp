@@ -144,7 +144,8 @@ void MergedMetrics::merge_table(Reader& in, bool is_carried) {
         continue;
       }
     }
-    const Heading heading = Heading::read(in, in.name_after(name));
+    Verb verb{};
+    const Heading heading = Heading::read(in, in.name_after(name), verb);
     Entry& entry = open(heading);
     if (!heading.shard && heading.verb == entry.metric.verb())
       entry.plain_heading = start.substr(0, start.size() - in.rest().size());
@@ -357,7 +358,7 @@ void MergedMetrics::warn_of_replicas(Report& report, std::set<std::string>& warn
 MetricTable MergedMetrics::take_table(bool totals_only) {
   MetricTable table;
   for (auto& [name, entry] : entries_) {
-    const Verb verb = entry.metric.verb();
+    const Verb& verb = entry.metric.verb();
     if (entry.in_use && (!totals_only || verb.kind == Kind::total))
       table.adopt(name, std::exchange(entry.metric, Metric(verb)));
   }

@@ -38,37 +38,39 @@ void Heading::write(Writer& out) const {
   if (shard) out.integer(*shard);
 }
 
-Heading Heading::read(Reader& in, std::string_view name) {
-  Heading heading{name};
+Heading Heading::read(Reader& in, std::string_view name, Verb& verb) {
   const std::int64_t tag = in.count();
   const std::optional<Kind> kind = kind_numbered((tag & ~has_shape) / 4);
   if (!kind) in.reject("it has a metric of an unknown kind");
-  heading.verb = {.kind = *kind, .keyed = (tag & is_keyed) != 0};
+  verb = {.kind = *kind, .keyed = (tag & is_keyed) != 0};
   for (const Parameter& parameter : facts_of(*kind).parameters) {
     const double value = to_double(read_term(in));
     in.require(parameter.accepts(value), "a metric's parameter is out of range");
-    heading.verb.parameters.push_back(value);
+    verb.parameters.push_back(value);
   }
   if (*kind == Kind::histogram) {
-    heading.verb.parameters.resize(in.list_length());
-    for (double& edge : heading.verb.parameters) edge = to_double(read_term(in));
-    in.require(are_histogram_edges(heading.verb.parameters), "a histogram has invalid edges");
+    verb.parameters.resize(in.list_length());
+    for (double& edge : verb.parameters) edge = to_double(read_term(in));
+    in.require(are_histogram_edges(verb.parameters), "a histogram has invalid edges");
   }
   if ((tag & has_shape) != 0) {
-    std::vector<std::int64_t>& shape = heading.verb.shape;
-    shape.resize(in.list_length());
-    for (std::int64_t& extent : shape) extent = in.count();
-    in.require(takes_shape(*kind) && !shape.empty() && is_entry_shape(shape),
+    verb.shape.resize(in.list_length());
+    for (std::int64_t& extent : verb.shape) extent = in.count();
+    in.require(facts_of(*kind).takes_shape && !verb.shape.empty() && is_entry_shape(verb.shape),
                "a metric has an invalid shape");
   }
-  if ((tag & has_shard) != 0) heading.shard = in.integer();
-  return heading;
+  return {name, verb, (tag & has_shard) != 0 ? std::optional(in.integer()) : std::nullopt};
 }
 
 ByteSpan read_earlier_state(Reader& in, const Reader& table) {
   Reader earlier = table;
   earlier.raw(in.varint());
   return earlier.blob();
+}
+
+void MetricTable::Entry::refuse(const Heading& heading) const {
+  raise_kind_conflict(heading.name, describe(metric.verb(), shard),
+                      describe(heading.verb, heading.shard));
 }
 
 Metric& MetricTable::open(const Heading& heading) {
@@ -80,10 +82,8 @@ Metric& MetricTable::open(const Heading& heading) {
     found = &entries_.add(heading.name, {Metric(heading.verb), heading.shard});
   }
   Entry& entry = *found;
-  if (entry.metric.verb() != heading.verb || entry.shard != heading.shard) {
-    if (entry.in_use)
-      raise_kind_conflict(heading.name, describe(entry.metric.verb(), entry.shard),
-                          describe(heading.verb, heading.shard));
+  if (!entry.has(heading)) {
+    if (entry.in_use) entry.refuse(heading);
     entry = {Metric(heading.verb), heading.shard};
   }
   entry.in_use = true;
@@ -127,9 +127,8 @@ void MetricTable::check_merge(const MetricTable& other) const {
     const Entry* const found = entries_.find(heading.name);
     if (found == nullptr || !found->in_use) {
       check_room_for_name(in_use++, heading.name);
-    } else if (found->metric.verb() != heading.verb || found->shard != heading.shard) {
-      raise_kind_conflict(heading.name, describe(found->metric.verb(), found->shard),
-                          describe(heading.verb, heading.shard));
+    } else if (!found->has(heading)) {
+      found->refuse(heading);
     }
   });
 }

@@ -11,15 +11,15 @@
 
 namespace rankwise::detail {
 
-/// What comes before a metric's state in a table.
+/// What comes before a metric's state in a table. It borrows the name and the verb.
 struct Heading {
   std::string_view name;
-  Verb verb{};
+  const Verb& verb;
   std::optional<std::int64_t> shard{};
 
   void write(Writer& out) const;
-  /// What follows the name.
-  static Heading read(Reader& in, std::string_view name);
+  /// Reads what follows the name. The verb is kept in `verb`.
+  static Heading read(Reader& in, std::string_view name, Verb& verb);
 };
 
 /// The rare case of read_state. It stands apart so that the usual one is inlined in a merge.
@@ -34,9 +34,11 @@ inline Reader read_state(Reader& in, const Reader& table) {
 /// Reads a table, and calls visit(heading, state) for each metric.
 void read_table(Reader& in, const auto& visit) {
   const Reader table = in;
-  Heading heading;
+  std::string_view name;
+  Verb verb{};
   for (std::size_t left = in.list_length(); left > 0; --left) {
-    heading = Heading::read(in, in.name_after(heading.name));
+    name = in.name_after(name);
+    const Heading heading = Heading::read(in, name, verb);
     visit(heading, read_state(in, table));
   }
 }
@@ -90,6 +92,11 @@ class MetricTable {
     std::optional<std::int64_t> shard{};
     // An idle entry is kept for one window, so that steady recording reuses its memory.
     bool in_use = false;
+
+    bool has(const Heading& heading) const {
+      return metric.verb() == heading.verb && shard == heading.shard;
+    }
+    [[noreturn]] void refuse(const Heading& heading) const;
   };
 
   NameMap<Entry> entries_;

@@ -31,7 +31,7 @@ std::vector<std::int64_t> checked_entry_shape(Kind kind, const Shape& shape, std
   const auto refuse = [&](ErrorCode code, const std::string& rest) {
     throw InputError(code, concat(quote(name), " was given shape=", to_string(shape), rest));
   };
-  if (!takes_shape(kind)) {
+  if (!facts_of(kind).takes_shape) {
     const std::string_view what =
         kind == Kind::mean_with_interval ? "an interval" : facts_of(kind).name;
     refuse(ErrorCode::invalid_argument,

@@ -85,9 +85,10 @@ void StartedSyncs::forget_done(Books& books, Window& window) {
     if (books.given_back) window.take_over(std::move(books.given_back));
   } else if (frees_names) {
     names_.clear();
+    Verb verb{};
     for (const Sealed& sealed : syncs_) {
       for (Reader in(sealed.headings.bytes(), Reader::from_snapshot); !in.rest().empty();)
-        names_.open(Heading::read(in, in.text()));
+        names_.open(Heading::read(in, in.text(), verb));
     }
     add_names(window.table);
   }

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "rankwise/base/text.hpp"
+#include "rankwise/statistics/by_sample.hpp"
 #include "rankwise/statistics/histogram.hpp"
 
 namespace rankwise::detail {
@@ -13,16 +14,11 @@ bool is_entry_shape(std::span<const std::int64_t> shape) {
 }
 
 bool Verb::has_interval() const {
-  return facts_of(kind).needs == Needs::sample_ids &&
-         !term_of_double(std::span(parameters).last(3).front()).is_zero();
+  return is_by_sample(kind) && Interval::in(parameters).has_value();
 }
 
 std::size_t Verb::most_keys() const {
-  if (kind == Kind::covariance) {
-    const auto features = static_cast<std::size_t>(parameters[0]);
-    return limits::keyed_covariances / (features * features);
-  }
-  if (kind == Kind::histogram) return limits::keyed_entries / (parameters.size() - 1);
+  if (const auto most = facts_of(kind).most_keys) return most(parameters);
   return shape.empty() ? std::numeric_limits<std::size_t>::max()
                        : limits::keyed_entries / entries();
 }
@@ -30,9 +26,8 @@ std::size_t Verb::most_keys() const {
 std::string to_string(const Verb& verb) {
   const KindFacts& facts = facts_of(verb.kind);
   std::string text(facts.name);
-  // Without an interval, its three parameters say nothing.
-  const bool skips_three = facts.needs == Needs::sample_ids && !verb.has_interval();
-  const std::size_t shown = facts.parameters.size() - (skips_three ? 3 : 0);
+  const bool lacks_interval = is_by_sample(verb.kind) && !verb.has_interval();
+  const std::size_t shown = facts.parameters.size() - (lacks_interval ? Interval::parameters : 0);
   for (std::size_t i = 0; i < shown; ++i) {
     const Parameter& parameter = facts.parameters[i];
     text += concat(i == 0 ? " (" : ", ", parameter.name, " ", parameter.spell(verb.parameters[i]));

@@ -36,11 +36,7 @@ struct Verb {
   friend bool operator==(const Verb&, const Verb&) = default;
 };
 
-/// Whether a verb of this kind may have a shape. Its result must be one number, and nothing else.
-inline bool takes_shape(Kind kind) {
-  return kind <= Kind::quantile || kind == Kind::correlation || kind == Kind::sem;
-}
-/// Whether a verb may have this one.
+/// Whether a verb may have this shape.
 bool is_entry_shape(std::span<const std::int64_t> shape);
 
 /// As in: a quantile (q 0.9) of shape [8] split by key.
@@ -79,9 +75,7 @@ struct VerbCall {
 
   /// An empty list of scores cannot tell how many a sample has, so it must not fix the verb.
   bool says_nothing() const {
-    return values().size() == 0 &&
-           (verb.kind == Kind::auroc || verb.kind == Kind::averaged_auroc ||
-            verb.kind == Kind::average_precision || facts_of(verb.kind).needs == Needs::whole_rows);
+    return values().size() == 0 && facts_of(verb.kind).depends_on_row_length;
   }
 
   /// The same call, on the copies that a backlog has kept.

@@ -84,10 +84,17 @@ class Auroc final : public ScoredSamples {
 
 }  // namespace
 
-constexpr KindFacts auroc_facts{"an auroc", ResultType::float64, make_statistic<Auroc>,
-                                std::span(ScoredSamples::parameters).first(1),
-                                Needs::to_hold_elements};
-constexpr KindFacts averaged_auroc_facts{"an auroc", ResultType::float64, make_statistic<Auroc>,
-                                         ScoredSamples::parameters, Needs::to_hold_elements};
+constexpr KindFacts auroc_facts{.name = "an auroc",
+                                .result_type = ResultType::float64,
+                                .make = make_statistic<Auroc>,
+                                .parameters = std::span(ScoredSamples::parameters).first(1),
+                                .needs = Needs::to_hold_elements,
+                                .depends_on_row_length = true};
+constexpr KindFacts averaged_auroc_facts{.name = "an auroc",
+                                         .result_type = ResultType::float64,
+                                         .make = make_statistic<Auroc>,
+                                         .parameters = ScoredSamples::parameters,
+                                         .needs = Needs::to_hold_elements,
+                                         .depends_on_row_length = true};
 
 }  // namespace rankwise::detail

@@ -97,8 +97,11 @@ class AveragePrecision final : public ScoredSamples {
 
 }  // namespace
 
-constexpr KindFacts average_precision_facts{"an average precision", ResultType::float64,
-                                            make_statistic<AveragePrecision>,
-                                            ScoredSamples::parameters, Needs::to_hold_elements};
+constexpr KindFacts average_precision_facts{.name = "an average precision",
+                                            .result_type = ResultType::float64,
+                                            .make = make_statistic<AveragePrecision>,
+                                            .parameters = ScoredSamples::parameters,
+                                            .needs = Needs::to_hold_elements,
+                                            .depends_on_row_length = true};
 
 }  // namespace rankwise::detail

@@ -65,13 +65,12 @@ class BySample final : public Statistic {
   }
 
   Details details() const override {
-    const std::span<const double> given = parameters_.last(3);
-    const Term confidence = term_of_double(given[0]);
+    const std::optional<Interval> asked = Interval::in(parameters_);
     // All resamples of one sample are alike, which would look like certainty.
-    if (confidence.is_zero() || samples_.size() < 2 || fault(/*is_midway=*/false)) return {};
-    Bootstrap bootstrap(static_cast<std::uint64_t>(given[1]), static_cast<std::size_t>(given[2]));
+    if (!asked || samples_.size() < 2 || fault(/*is_midway=*/false)) return {};
+    Bootstrap bootstrap(asked->seed, asked->resamples);
     for (const auto& [id, sample] : samples_) bootstrap.add(id, sample.state->share());
-    const auto [low, high] = bootstrap.interval(confidence);
+    const auto [low, high] = bootstrap.interval(asked->confidence);
     return {.named = {{"low", to_double(low)}, {"high", to_double(high)}}};
   }
 
@@ -120,6 +119,14 @@ std::unique_ptr<SampleState> make_sample_of_mean(std::span<const double> /*param
 constexpr std::array interval_alone{interval_parameter, seed_parameter, resamples_parameter};
 
 }  // namespace
+
+std::optional<Interval> Interval::in(std::span<const double> of_verb) {
+  const std::span<const double> given = of_verb.last(parameters);
+  const Term confidence = term_of_double(given[0]);
+  if (confidence.is_zero()) return std::nullopt;
+  return Interval{confidence, static_cast<std::uint64_t>(given[1]),
+                  static_cast<std::size_t>(given[2])};
+}
 
 std::unique_ptr<Statistic> make_by_sample(MakeSample make, std::span<const double> parameters) {
   return std::make_unique<BySample>(make, parameters);

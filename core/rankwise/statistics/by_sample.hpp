@@ -44,6 +44,17 @@ inline constexpr Parameter seed_parameter{"seed", 0, limits::seed, /*whole=*/tru
 /// Fewer would say little about the tails.
 inline constexpr Parameter resamples_parameter{"resamples", 100, limits::resamples, /*whole=*/true};
 
+/// The values of those three.
+struct Interval {
+  static constexpr std::size_t parameters = 3;
+  /// Nothing if the verb whose parameters these are has no interval.
+  static std::optional<Interval> in(std::span<const double> of_verb);
+
+  Term confidence;
+  std::uint64_t seed;
+  std::size_t resamples;
+};
+
 inline bool is_by_sample(Kind kind) { return facts_of(kind).needs == Needs::sample_ids; }
 
 }  // namespace rankwise::detail

@@ -95,7 +95,9 @@ class Correlation final : public Statistic {
 
 }  // namespace
 
-constexpr KindFacts correlation_facts{"a correlation", ResultType::float64,
-                                      make_statistic<Correlation>};
+constexpr KindFacts correlation_facts{.name = "a correlation",
+                                      .result_type = ResultType::float64,
+                                      .make = make_statistic<Correlation>,
+                                      .takes_shape = true};
 
 }  // namespace rankwise::detail

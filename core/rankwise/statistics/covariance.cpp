@@ -219,10 +219,20 @@ constexpr std::array covariance_parameters{
     Parameter{"correction", 0, limits::elements, /*whole=*/true}};
 constexpr std::array<std::string_view, 1> covariance_suffixes{"mean"};
 
+std::size_t most_covariances(std::span<const double> parameters) {
+  const auto features = static_cast<std::size_t>(parameters.front());
+  return limits::keyed_covariances / (features * features);
+}
+
 }  // namespace
 
-constexpr KindFacts covariance_facts{
-    "a covariance",        ResultType::float64, make_statistic<Covariance>,
-    covariance_parameters, Needs::whole_rows,   covariance_suffixes};
+constexpr KindFacts covariance_facts{.name = "a covariance",
+                                     .result_type = ResultType::float64,
+                                     .make = make_statistic<Covariance>,
+                                     .parameters = covariance_parameters,
+                                     .needs = Needs::whole_rows,
+                                     .suffixes = covariance_suffixes,
+                                     .depends_on_row_length = true,
+                                     .most_keys = most_covariances};
 
 }  // namespace rankwise::detail

@@ -42,7 +42,13 @@ class Extreme final : public Statistic {
 
 }  // namespace
 
-constexpr KindFacts min_facts{"a min", ResultType::like_input, make_statistic<Extreme<false>>};
-constexpr KindFacts max_facts{"a max", ResultType::like_input, make_statistic<Extreme<true>>};
+constexpr KindFacts min_facts{.name = "a min",
+                              .result_type = ResultType::like_input,
+                              .make = make_statistic<Extreme<false>>,
+                              .takes_shape = true};
+constexpr KindFacts max_facts{.name = "a max",
+                              .result_type = ResultType::like_input,
+                              .make = make_statistic<Extreme<true>>,
+                              .takes_shape = true};
 
 }  // namespace rankwise::detail

@@ -141,12 +141,17 @@ class Histogram final : public Statistic {
 
 constexpr std::array<std::string_view, 3> histogram_suffixes{"below", "above", "nan"};
 
+std::size_t most_histograms(std::span<const double> edges) {
+  return limits::keyed_entries / (edges.size() - 1);
+}
+
 }  // namespace
 
 constexpr KindFacts histogram_facts{.name = "a histogram",
                                     .result_type = ResultType::float64,
                                     .make = make_statistic<Histogram>,
-                                    .suffixes = histogram_suffixes};
+                                    .suffixes = histogram_suffixes,
+                                    .most_keys = most_histograms};
 
 bool are_histogram_edges(std::span<const double> edges) {
   return edges.size() >= 2 && std::cmp_less_equal(edges.size() - 1, limits::entries) &&

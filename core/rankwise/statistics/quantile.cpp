@@ -84,7 +84,11 @@ constexpr std::array share_below{Parameter{"q", 0, 1, /*whole=*/false}};
 
 }  // namespace
 
-constexpr KindFacts quantile_facts{"a quantile", ResultType::float64, make_statistic<Quantile>,
-                                   share_below, Needs::to_hold_elements};
+constexpr KindFacts quantile_facts{.name = "a quantile",
+                                   .result_type = ResultType::float64,
+                                   .make = make_statistic<Quantile>,
+                                   .parameters = share_below,
+                                   .needs = Needs::to_hold_elements,
+                                   .takes_shape = true};
 
 }  // namespace rankwise::detail

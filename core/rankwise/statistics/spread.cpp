@@ -106,11 +106,20 @@ constexpr std::array correction{Parameter{"correction", 0, limits::elements, /*w
 
 }  // namespace
 
-constexpr KindFacts var_facts{"a var", ResultType::float64, make_spread<SpreadResult::variance>,
-                              correction};
-constexpr KindFacts std_facts{"a std", ResultType::float64, make_spread<SpreadResult::deviation>,
-                              correction};
-constexpr KindFacts sem_facts{"a sem", ResultType::float64,
-                              make_spread<SpreadResult::standard_error>, correction};
+constexpr KindFacts var_facts{.name = "a var",
+                              .result_type = ResultType::float64,
+                              .make = make_spread<SpreadResult::variance>,
+                              .parameters = correction,
+                              .takes_shape = true};
+constexpr KindFacts std_facts{.name = "a std",
+                              .result_type = ResultType::float64,
+                              .make = make_spread<SpreadResult::deviation>,
+                              .parameters = correction,
+                              .takes_shape = true};
+constexpr KindFacts sem_facts{.name = "a sem",
+                              .result_type = ResultType::float64,
+                              .make = make_spread<SpreadResult::standard_error>,
+                              .parameters = correction,
+                              .takes_shape = true};
 
 }  // namespace rankwise::detail

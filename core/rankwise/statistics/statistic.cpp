@@ -1,39 +1,6 @@
 #include "rankwise/statistics/statistic.hpp"
 
-#include <array>
-
 namespace rankwise::detail {
-namespace {
-
-// In the order of Kind.
-constexpr std::array known_kinds{&sum_facts,
-                                 &total_facts,
-                                 &mean_facts,
-                                 &min_facts,
-                                 &max_facts,
-                                 &count_facts,
-                                 &ratio_facts,
-                                 &var_facts,
-                                 &std_facts,
-                                 &quantile_facts,
-                                 &classify_facts,
-                                 &auroc_facts,
-                                 &histogram_facts,
-                                 &covariance_facts,
-                                 &correlation_facts,
-                                 &sem_facts,
-                                 &top_k_facts,
-                                 &last_facts,
-                                 &throughput_facts,
-                                 &averaged_classify_facts,
-                                 &multilabel_facts,
-                                 &averaged_auroc_facts,
-                                 &average_precision_facts,
-                                 &mean_with_interval_facts,
-                                 &pass_at_k_facts,
-                                 &best_of_k_facts};
-
-}  // namespace
 
 bool Parameter::accepts(double value) const {
   const Term term = term_of_double(value);
@@ -49,8 +16,6 @@ std::string Parameter::spell(double value) const {
              ? std::string(words[static_cast<std::size_t>(*integer)])
              : std::to_string(*integer);
 }
-
-const KindFacts& facts_of(Kind kind) { return *known_kinds.at(static_cast<std::size_t>(kind)); }
 
 std::optional<Kind> kind_numbered(std::int64_t number) {
   return number < std::ssize(known_kinds) ? std::optional(static_cast<Kind>(number)) : std::nullopt;

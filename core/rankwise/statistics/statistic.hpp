@@ -184,6 +184,12 @@ struct KindFacts {
   Needs needs = Needs::a_summary;
   /// Those of its Details. A key that is spelled alike is refused as it is recorded.
   std::span<const std::string_view> suffixes{};
+  /// Whether it may have a shape. Its result must then be one number, and nothing else.
+  bool takes_shape = false;
+  /// Whether a parameter comes from the length of the values' rows, which an empty list lacks.
+  bool depends_on_row_length = false;
+  /// If each key has an array in the report: how many keys it may have.
+  std::size_t (*most_keys)(std::span<const double> parameters) = nullptr;
 };
 
 extern const KindFacts sum_facts, total_facts, mean_facts, min_facts, max_facts, count_facts,
@@ -192,7 +198,37 @@ extern const KindFacts sum_facts, total_facts, mean_facts, min_facts, max_facts,
     averaged_classify_facts, multilabel_facts, averaged_auroc_facts, average_precision_facts,
     mean_with_interval_facts, pass_at_k_facts, best_of_k_facts;
 
-const KindFacts& facts_of(Kind kind);
+/// In the order of Kind.
+inline constexpr std::array known_kinds{&sum_facts,
+                                        &total_facts,
+                                        &mean_facts,
+                                        &min_facts,
+                                        &max_facts,
+                                        &count_facts,
+                                        &ratio_facts,
+                                        &var_facts,
+                                        &std_facts,
+                                        &quantile_facts,
+                                        &classify_facts,
+                                        &auroc_facts,
+                                        &histogram_facts,
+                                        &covariance_facts,
+                                        &correlation_facts,
+                                        &sem_facts,
+                                        &top_k_facts,
+                                        &last_facts,
+                                        &throughput_facts,
+                                        &averaged_classify_facts,
+                                        &multilabel_facts,
+                                        &averaged_auroc_facts,
+                                        &average_precision_facts,
+                                        &mean_with_interval_facts,
+                                        &pass_at_k_facts,
+                                        &best_of_k_facts};
+
+inline const KindFacts& facts_of(Kind kind) {
+  return *known_kinds.at(static_cast<std::size_t>(kind));
+}
 std::optional<Kind> kind_numbered(std::int64_t number);
 
 /// For merge(), whose argument has the caller's own type.

@@ -112,10 +112,25 @@ class Ratio final : public Statistic {
 
 }  // namespace
 
-constexpr KindFacts count_facts{"a count", ResultType::int64, make_statistic<Count>};
-constexpr KindFacts sum_facts{"a sum", ResultType::like_input, make_statistic<Sum>};
-constexpr KindFacts total_facts{"a total", ResultType::like_input, make_statistic<Sum>};
-constexpr KindFacts mean_facts{"a mean", ResultType::float64, make_statistic<Mean>};
-constexpr KindFacts ratio_facts{"a ratio", ResultType::float64, make_statistic<Ratio>};
+constexpr KindFacts count_facts{.name = "a count",
+                                .result_type = ResultType::int64,
+                                .make = make_statistic<Count>,
+                                .takes_shape = true};
+constexpr KindFacts sum_facts{.name = "a sum",
+                              .result_type = ResultType::like_input,
+                              .make = make_statistic<Sum>,
+                              .takes_shape = true};
+constexpr KindFacts total_facts{.name = "a total",
+                                .result_type = ResultType::like_input,
+                                .make = make_statistic<Sum>,
+                                .takes_shape = true};
+constexpr KindFacts mean_facts{.name = "a mean",
+                               .result_type = ResultType::float64,
+                               .make = make_statistic<Mean>,
+                               .takes_shape = true};
+constexpr KindFacts ratio_facts{.name = "a ratio",
+                                .result_type = ResultType::float64,
+                                .make = make_statistic<Ratio>,
+                                .takes_shape = true};
 
 }  // namespace rankwise::detail

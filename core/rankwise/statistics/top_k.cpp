@@ -91,7 +91,11 @@ constexpr std::array top_k_parameters{Parameter{"classes", 1, limits::classes, /
 
 }  // namespace
 
-constexpr KindFacts top_k_facts{"a top_k", ResultType::float64, make_statistic<TopK>,
-                                top_k_parameters, Needs::whole_rows};
+constexpr KindFacts top_k_facts{.name = "a top_k",
+                                .result_type = ResultType::float64,
+                                .make = make_statistic<TopK>,
+                                .parameters = top_k_parameters,
+                                .needs = Needs::whole_rows,
+                                .depends_on_row_length = true};
 
 }  // namespace rankwise::detail
