@@ -42,6 +42,12 @@ void bind_evaluation(nb::module_& module);
 void bind_training(nb::module_& module);
 void bind_entry_points(nb::module_& module);
 
+/// Owns the result of a call of Python's C API, or raises its error.
+inline nb::object checked(PyObject* result) {
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
 /// Its waits release the GIL and hear signals.
 const detail::Runtime& runtime_of_python();
 

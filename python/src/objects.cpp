@@ -8,11 +8,6 @@
 namespace rankwise::python {
 namespace {
 
-nb::object checked(PyObject* made) {
-  if (made == nullptr) throw nb::python_error();
-  return nb::steal(made);
-}
-
 class ObjectMaker {
  public:
   Object row(nb::handle value) {

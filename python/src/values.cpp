@@ -16,11 +16,28 @@ constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::float64) + 1
 nb::handle imported(const char* module, const char* name) {
   return nb::object(nb::module_::import_(module).attr(name)).release();
 }
-nb::handle interned(const char* name) { return PyUnicode_InternFromString(name); }
 
 // Set as the module loads.
 nb::handle ndarray_type;
 nb::handle empty_array;
+
+// A property of a class, read without the search for its name.
+class Property {
+ public:
+  Property() = default;
+  Property(nb::handle type, const char* name)
+      : descriptor_(nb::getattr(type, name).release()),
+        get_(reinterpret_cast<descrgetfunc>(
+            PyType_GetSlot(Py_TYPE(descriptor_.ptr()), Py_tp_descr_get))) {}
+
+  nb::object operator()(nb::handle object) const {
+    return checked(get_(descriptor_.ptr(), object.ptr(), object.type().ptr()));
+  }
+
+ private:
+  nb::handle descriptor_;
+  descrgetfunc get_ = nullptr;
+};
 
 // Asks a tensor for its address and layout, which works in every version of PyTorch and takes a
 // fraction of the time of __dlpack__.
@@ -32,6 +49,9 @@ class TensorReader {
       dtypes_[i] = nb::getattr(torch, name.c_str(), nb::none()).release();
     }
     type_ = nb::object(torch.attr("Tensor")).release();
+    is_cpu_ = {type_, "is_cpu"};
+    dtype_ = {type_, "dtype"};
+    shape_ = {type_, "shape"};
     is_neg_ = nb::getattr(type_, "is_neg").release();
     data_ptr_ = nb::getattr(type_, "data_ptr").release();
     stride_ = nb::getattr(type_, "stride").release();
@@ -39,7 +59,7 @@ class TensorReader {
 
   bool is_plain(nb::handle tensor) const { return tensor.type().is(type_); }
   bool is_plain_on_cpu(nb::handle tensor) const {
-    return is_plain(tensor) && tensor.attr(is_cpu_).is(Py_True);
+    return is_plain(tensor) && is_cpu_(tensor).is(Py_True);
   }
 
   std::optional<View> read(nb::handle tensor, std::shared_ptr<const void> owner) const {
@@ -47,12 +67,12 @@ class TensorReader {
     try {
       // A lazily negated view, such as z.conj().imag, has the wrong sign in memory.
       if (call(is_neg_, tensor).is(Py_True)) return std::nullopt;
-      const auto* const dtype =
-          std::ranges::find(dtypes_, tensor.attr(dtype_).ptr(), &nb::handle::ptr);
+      const auto* const dtype = std::ranges::find(dtypes_, dtype_(tensor).ptr(), &nb::handle::ptr);
       if (dtype == dtypes_.end()) return std::nullopt;
       const void* const data = PyLong_AsVoidPtr(call(data_ptr_, tensor).ptr());
-      return View(data, static_cast<DType>(dtype - dtypes_.begin()), shape_of(tensor.attr(shape_)),
-                  shape_of(call(stride_, tensor)), std::move(owner));
+      const Shape shape = shape_of(shape_(tensor));
+      return View(data, static_cast<DType>(dtype - dtypes_.begin()), shape,
+                  shape.empty() ? shape : shape_of(call(stride_, tensor)), std::move(owner));
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_RuntimeError)) throw;
       return std::nullopt;  // It is not dense.
@@ -63,23 +83,24 @@ class TensorReader {
   // Looking a method up by its name would take as long as calling it.
   static nb::object call(nb::handle method, nb::handle tensor) {
     PyObject* const argument = tensor.ptr();
-    PyObject* const result = PyObject_Vectorcall(method.ptr(), &argument, 1, nullptr);
-    if (result == nullptr) throw nb::python_error();
-    return nb::steal(result);
+    return checked(PyObject_Vectorcall(method.ptr(), &argument, 1, nullptr));
   }
 
-  static Shape shape_of(const nb::object& numbers) {
+  // On the stable ABI, a range-based loop would allocate an iterator.
+  static Shape shape_of(const nb::object& tuple) {
     Shape shape;
-    for (const nb::handle number : nb::borrow<nb::tuple>(numbers))
-      shape.push_back(nb::cast<std::int64_t>(number));
+    const Py_ssize_t size = PyTuple_Size(tuple.ptr());
+    for (Py_ssize_t i = 0; i < size; ++i)
+      shape.push_back(PyLong_AsLongLong(PyTuple_GetItem(tuple.ptr(), i)));
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
     return shape;
   }
 
   nb::handle type_;
   std::array<nb::handle, dtype_count> dtypes_;
-  nb::handle is_cpu_ = interned("is_cpu");
-  nb::handle dtype_ = interned("dtype");
-  nb::handle shape_ = interned("shape");
+  Property is_cpu_;
+  Property dtype_;
+  Property shape_;
   nb::handle is_neg_;
   nb::handle data_ptr_;
   nb::handle stride_;
