@@ -32,4 +32,6 @@ def main(processes: str, *command: str) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 3 or not sys.argv[1].isdigit():
+        sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -15,15 +15,16 @@ build_page() {
   in_web vite build --logLevel warn
 }
 
-# Debian's Chromium and the libraries that this system lacks, unpacked into $1 without root.
+# Debian's headless Chromium and the libraries that this system lacks, unpacked into $1 without
+# root. It takes half the CPU time of the whole browser.
 unpack_debian_chromium() {
   local folder=$1 package
   local apt=(apt-get -qq -o "Dir::State::lists=$folder/lists" -o "Dir::Cache=$folder/apt" -o Debug::NoLocking=1)
   mkdir -p "$folder"/{lists,apt/archives}/partial
   "${apt[@]}" update && "${apt[@]}" install --download-only --no-install-recommends --yes \
-    chromium fonts-liberation || return
+    chromium-headless-shell fonts-liberation || return
   for package in "$folder"/apt/archives/*.deb; do dpkg --extract "$package" "$folder/root"; done
-  [[ -x $folder/root/usr/lib/chromium/chromium ]] || return
+  [[ -x $folder/root/usr/lib/chromium/chromium-headless-shell ]] || return
   rm -rf "$folder"/{lists,apt}
   printf '<fontconfig><dir>/usr/share/fonts</dir><dir>%s</dir><cachedir>%s</cachedir></fontconfig>\n' \
     "$folder/root/usr/share/fonts" "$folder/font-cache" >"$folder/fonts.conf"
@@ -31,7 +32,7 @@ unpack_debian_chromium() {
 #!/bin/sh
 here=${0%/*} libraries=${0%/*}/root/usr/lib/x86_64-linux-gnu
 export LD_LIBRARY_PATH="$libraries:$libraries/pulseaudio:$here/root/lib/x86_64-linux-gnu"
-FONTCONFIG_FILE="$here/fonts.conf" exec "$here/root/usr/lib/chromium/chromium" "$@"
+FONTCONFIG_FILE="$here/fonts.conf" exec "$here/root/usr/lib/chromium/chromium-headless-shell" "$@"
 END
   chmod +x "$folder/chromium"
 }
@@ -41,7 +42,7 @@ find_browser() {
   # shellcheck disable=SC2154 # enter_environment sets it.
   local unpacked=$cache/chromium name
   if [[ -n ${RANKWISE_CHROMIUM:-} ]]; then return; fi
-  for name in google-chrome chromium chromium-browser "$unpacked/chromium"; do
+  for name in chromium-headless-shell google-chrome chromium chromium-browser "$unpacked/chromium"; do
     if "$name" --version &>/dev/null; then
       RANKWISE_CHROMIUM=$(command -v "$name") && export RANKWISE_CHROMIUM && return
     fi

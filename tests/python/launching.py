@@ -1,5 +1,6 @@
 """Runs a function as real ranks on Gloo. They fork from a server that has done the slow imports."""
 
+import gc
 import multiprocessing
 import os
 import pickle
@@ -10,8 +11,11 @@ from pathlib import Path
 # Generous, since it only has to turn a hang into a failure.
 DEADLINE = 400
 
+# At the usual 700, a sixth of the tests' time goes on collecting, mostly during imports.
+gc.set_threshold(100_000)
+
 CONTEXT = multiprocessing.get_context("forkserver")
-PRELOADED = ["torch", "rankwise._groups.c10d"]
+PRELOADED = [__name__, "torch", "rankwise._groups.c10d"]
 
 
 def preload(*modules):

@@ -37,8 +37,11 @@ bool Machine::require(bool in_order, const std::string& problem) {
 
 void Machine::tick() {
   background.remove_if(advance);
-  for (CUstream_st& each : streams) {
-    if (!each.queue.empty() && advance(each.queue.front())) each.queue.pop_front();
+  for (auto next = streams.begin(); next != streams.end();) {
+    const auto each = next++;
+    if (!each->queue.empty() && advance(each->queue.front())) each->queue.pop_front();
+    if (each->destroyed && each->queue.empty() && each->reserved_by == nullptr)
+      ended_streams_.splice(ended_streams_.end(), streams, each);
   }
 }
 

@@ -99,6 +99,8 @@ class Machine {
   Machine();
 
   std::vector<CUstream_st*> default_streams_;
+  // Set apart, or a tick would take longer with each stream that was ever made.
+  std::list<CUstream_st> ended_streams_;
 };
 
 int& current_device();
