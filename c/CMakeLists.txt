@@ -27,6 +27,8 @@ if(APPLE)
   target_link_options(rankwise_c PRIVATE "LINKER:-exported_symbol,_rankwise_*")
 else()
   target_link_options(rankwise_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  # A thread frees its last error as it ends, which may be after a dlclose.
+  target_link_options(rankwise_c PRIVATE LINKER:-z,nodelete)
 endif()
 
 if(RANKWISE_MPI)

@@ -40,7 +40,7 @@ END
 # Sets RANKWISE_CHROMIUM, or leaves it empty for the browser that Playwright has downloaded.
 find_browser() {
   # shellcheck disable=SC2154 # enter_environment sets it.
-  local unpacked=$cache/chromium name
+  local unpacked=$cache/headless-chromium name
   if [[ -n ${RANKWISE_CHROMIUM:-} ]]; then return; fi
   for name in chromium-headless-shell google-chrome chromium chromium-browser "$unpacked/chromium"; do
     if "$name" --version &>/dev/null; then

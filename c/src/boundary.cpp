@@ -13,42 +13,19 @@ namespace {
 
 thread_local rankwise_error last_error{RANKWISE_OK, 0, "ok", "", nullptr, 0};
 
-// Each thread's exception that last_error points into. A thread_local would be destroyed before the
-// atexit handlers, which may read the error or cause another.
-class KeptExceptions {
- public:
-  KeptExceptions() noexcept : has_key_(pthread_key_create(&key_, release) == 0) {}
-  KeptExceptions(const KeptExceptions&) = delete;
-  KeptExceptions& operator=(const KeptExceptions&) = delete;
-  // A thread that ends after the library is unloaded must not call into it.
-  ~KeptExceptions() {
-    if (has_key_) pthread_key_delete(key_);
-  }
-
-  /// Returns whether there was memory for that.
-  bool keep_current() const noexcept {
-    if (!has_key_) return false;
-    void* const previous = pthread_getspecific(key_);
-    void* const current = new (std::nothrow) std::exception_ptr(std::current_exception());
-    const bool kept = current != nullptr && pthread_setspecific(key_, current) == 0;
-    release(kept ? previous : current);
-    return kept;
-  }
-
- private:
-  static void release(void* exception) { delete static_cast<std::exception_ptr*>(exception); }
-
-  pthread_key_t key_{};
-  bool has_key_;
-};
-const KeptExceptions kept_exceptions;
-
-constexpr rankwise_error local_error(rankwise_status status, const char* name,
-                                     const char* message) {
-  return {status, RANKWISE_LOCAL_ERROR, name, message, nullptr, 0};
+// Keeps the exception that last_error points into, and returns whether there was memory for that.
+// A thread_local would be destroyed before the atexit handlers, which may read or cause an error.
+bool keep_current_exception() noexcept {
+  const auto release = [](void* exception) { delete static_cast<std::exception_ptr*>(exception); };
+  static pthread_key_t key;
+  static const bool has_key = pthread_key_create(&key, release) == 0;
+  if (!has_key) return false;
+  void* const previous = pthread_getspecific(key);
+  void* const current = new (std::nothrow) std::exception_ptr(std::current_exception());
+  const bool kept = current != nullptr && pthread_setspecific(key, current) == 0;
+  release(kept ? previous : current);
+  return kept;
 }
-constexpr rankwise_error out_of_memory =
-    local_error(RANKWISE_OUT_OF_MEMORY, "out_of_memory", "rankwise ran out of memory.");
 
 rankwise_error_kind kind_of(const Error& error) {
   if (dynamic_cast<const AgreedError*>(&error) != nullptr) return RANKWISE_AGREED_ERROR;
@@ -57,6 +34,9 @@ rankwise_error_kind kind_of(const Error& error) {
 }
 
 rankwise_error describe_current_error() noexcept {
+  const auto other = [](rankwise_status status, const char* name, const char* message) {
+    return rankwise_error{status, RANKWISE_LOCAL_ERROR, name, message, nullptr, 0};
+  };
   try {
     throw;
   } catch (const Error& error) {
@@ -67,19 +47,23 @@ rankwise_error describe_current_error() noexcept {
             .ranks = error.ranks().data(),
             .rank_count = std::ssize(error.ranks())};
   } catch (const std::bad_alloc&) {
-    return out_of_memory;
+    return other(RANKWISE_OUT_OF_MEMORY, "out_of_memory", "rankwise ran out of memory.");
   } catch (const std::exception& error) {
-    return local_error(RANKWISE_INTERNAL_ERROR, "internal_error", error.what());
+    return other(RANKWISE_INTERNAL_ERROR, "internal_error", error.what());
   } catch (...) {
-    return local_error(RANKWISE_INTERNAL_ERROR, "internal_error",
-                       "An unknown exception was thrown.");
+    return other(RANKWISE_INTERNAL_ERROR, "internal_error", "An unknown exception was thrown.");
   }
 }
 
 }  // namespace
 
 rankwise_status note_current_error() noexcept {
-  last_error = kept_exceptions.keep_current() ? describe_current_error() : out_of_memory;
+  last_error = describe_current_error();
+  if (!keep_current_exception()) {
+    last_error.message = "rankwise ran out of memory for this error's message.";
+    last_error.ranks = nullptr;
+    last_error.rank_count = 0;
+  }
   return last_error.status;
 }
 

@@ -74,7 +74,8 @@ CUstream_st& Machine::stream(cudaStream_t handle) {
 
 bool Machine::enqueue(cudaStream_t handle, Work work) {
   CUstream_st& target = stream(handle);
-  if (!require(target.reserved_by == nullptr,
+  if (target.destroyed ||
+      !require(target.reserved_by == nullptr,
                "work is put on a stream while a call on it is ncclInProgress") ||
       !require(!target.capturing, "work is captured in a graph, and does not run"))
     return false;
