@@ -1,6 +1,8 @@
 option(RANKWISE_TEST_FAST_MATH "Test a core that is built with -ffast-math, as a caller's flags may" OFF)
 option(RANKWISE_TEST_THREADS_ONLY "Leave out the suites in which no two threads run at once" OFF)
-set(RANKWISE_TEST_SWEEP_ONE_IN 1 CACHE STRING "Run a fixed sample of the sweep: one simulation in this many")
+set(RANKWISE_TEST_SWEEP_ONE_IN 1 CACHE STRING
+  "Run one simulation in this many of the sweep. Above 1, the other long simulations shrink too")
+set(sampling RANKWISE_SWEEP_ONE_IN=${RANKWISE_TEST_SWEEP_ONE_IN})
 
 include(support/suites.cmake)
 
@@ -26,10 +28,11 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
       core/padding_test.cpp core/plan_test.cpp core/records_test.cpp core/row_set_test.cpp core/statistics_test.cpp
       core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp core/order_test.cpp
     SUITES block_sums exact_sum metrics moves order_statistics padding plans records row_set statistics values wire sim_stepped)
+  target_compile_definitions(core_tests PRIVATE ${sampling})
 
   rankwise_test_program(sweep_tests OPTIMISED
     SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)
-  target_compile_definitions(sweep_tests PRIVATE RANKWISE_SWEEP_ONE_IN=${RANKWISE_TEST_SWEEP_ONE_IN})
+  target_compile_definitions(sweep_tests PRIVATE ${sampling})
   # ASan would spend most of a sweep noting where each allocation was made.
   set_tests_properties(sweep_in_order sweep_shuffled PROPERTIES
     ENVIRONMENT ASAN_OPTIONS=malloc_context_size=0:quarantine_size_mb=8)
@@ -70,6 +73,7 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
     SOURCES faults/checker.cpp faults/expected.cpp faults/play.cpp faults/schedule.cpp
       faults/simulation_test.cpp
     SUITES fault_simulation)
+  target_compile_definitions(fault_simulation PRIVATE ${sampling})
 endif()
 
 if(RANKWISE_C AND RANKWISE_TEST_THREADS_ONLY)

@@ -76,7 +76,9 @@ rankwise_pytest(without_gpu nccl RANKWISE_NCCL_EXAMPLE=$<TARGET_FILE:rankwise_nc
 
 if(RANKWISE_MPI AND RANKWISE_INSTALL)
   list(JOIN mpiexec " " launcher)
-  rankwise_pytest(packaging packaging
+  # ccache serves a later run only if the installation has the same path in it.
+  string(MD5 this_build ${PROJECT_BINARY_DIR})
+  rankwise_pytest(packaging packaging PYTEST_ADDOPTS=--basetemp=/tmp/rankwise-packaging-${this_build}
     RANKWISE_BUILD=${PROJECT_BINARY_DIR} "RANKWISE_MPIEXEC=${launcher}")
   if(RANKWISE_C)
     rankwise_pytest(c_package c RANKWISE_BUILD=${PROJECT_BINARY_DIR} "RANKWISE_MPIEXEC=${launcher}")

@@ -20,7 +20,8 @@ function(rankwise_nvcc_check name)
     $<TARGET_PROPERTY:torch,INTERFACE_INCLUDE_DIRECTORIES>)
   # Eigen draws warnings without the relaxed constexpr.
   add_custom_target(${name} VERBATIM COMMAND_EXPAND_LISTS
-    COMMAND nvcc -std=c++20 --expt-relaxed-constexpr --Werror=all-warnings -ccbin ${CMAKE_CXX_COMPILER}
+    COMMAND ${CMAKE_CXX_COMPILER_LAUNCHER} nvcc -std=c++20 --expt-relaxed-constexpr
+      --Werror=all-warnings -ccbin ${CMAKE_CXX_COMPILER}
       ${ours} "-isystem=$<JOIN:$<REMOVE_DUPLICATES:${theirs}>,;-isystem=>" ${ARGN}
       -c ${CMAKE_CURRENT_SOURCE_DIR}/packaging/in_cuda.cu -o ${name}.o)
 endfunction()

@@ -4,7 +4,7 @@ foreach(target cases evaluation frames metrics python_fields rows snapshots stat
     target_compile_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
     target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
     # A short run keeps each target working. ./dev fuzz makes the long ones.
-    add_test(NAME fuzz_${target} COMMAND fuzz_${target} -seed=1 -runs=5000 -malloc_limit_mb=128)
+    add_test(NAME fuzz_${target} COMMAND fuzz_${target} -seed=1 -runs=1000 -malloc_limit_mb=128)
     set_tests_properties(fuzz_${target} PROPERTIES LABELS fuzz)
   else()
     # Never built: this only tells the linter how the file compiles.

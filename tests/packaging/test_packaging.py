@@ -116,8 +116,9 @@ def test_a_backend_of_ones_own_passes_the_installed_kit(consumers, unpacked):
 
 def compile_and_run(source, prefix, folder, *flags):
     library = next(prefix.glob("lib*/librankwise_core.a"))
-    sources = Path(__file__).with_name(source), library
-    run("g++", "-std=c++20", f"-I{prefix}/include", *flags, *sources, "-o", folder / "program")
+    compiler = "ccache", "g++", "-std=c++20", f"-I{prefix}/include", *flags
+    run(*compiler, "-c", Path(__file__).with_name(source), "-o", "program.o", cwd=folder)
+    run("g++", "program.o", library, "-o", "program", cwd=folder)
     return run(folder / "program")
 
 

@@ -17,15 +17,16 @@ Task<int> vote_twice(Group group) {
 
 BOOST_AUTO_TEST_SUITE(sim_stepped)
 
-BOOST_AUTO_TEST_CASE(runs_4096_ranks_on_one_thread) {
-  auto run = sim::run(4096, [](const Group& group) -> Task<double> {
+BOOST_AUTO_TEST_CASE(runs_thousands_of_ranks_on_one_thread) {
+  constexpr int ranks = RANKWISE_SWEEP_ONE_IN == 1 ? 4096 : 1024;
+  auto run = sim::run(ranks, [](const Group& group) -> Task<double> {
     Metrics metrics(group);
     metrics.mean("rank", group.rank());
     const Report report = co_await metrics.async_sync();
     co_return report["rank"];
   });
   BOOST_TEST(run.trace.exchanges.size() == 1U);
-  BOOST_TEST((std::move(run).results() == Doubles(4096, 2047.5)));
+  BOOST_TEST((std::move(run).results() == Doubles(ranks, (ranks - 1) / 2.0)));
 }
 
 BOOST_AUTO_TEST_CASE(ranks_take_turns_in_order_and_the_trace_has_each_exchange) {

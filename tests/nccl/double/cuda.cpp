@@ -37,9 +37,9 @@ cudaError_t allocate(void** address, std::size_t size, int device) {
   *address = mmap(nullptr, size, pinned ? PROT_READ | PROT_WRITE : PROT_NONE,
                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (*address == MAP_FAILED) return cudaErrorMemoryAllocation;
-  if (pinned) std::fill_n(static_cast<std::byte*>(*address), size, garbage);
-  machine->allocations[static_cast<std::byte*>(*address)] = {
-      size, device, std::vector<std::byte>(pinned ? 0 : size, garbage)};
+  auto& allocation = machine->allocations[static_cast<std::byte*>(*address)];
+  allocation = {size, device, std::vector<std::byte>(pinned ? 0 : size)};
+  std::memset(pinned ? *address : allocation.contents.data(), std::to_integer<int>(garbage), size);
   ++machine->counts.allocations;
   return cudaSuccess;
 }

@@ -139,10 +139,11 @@ ncclResult_t finish_call(Machine& machine, ncclComm_t comm, const Work& rest) {
 
 void deliver(Collective& collective, Clique& clique) {
   const Part& first = collective.called.begin()->second;
-  std::vector<std::byte> result;
+  std::vector<std::byte> result(collective.called.size() * first.bytes());
+  std::byte* next = result.data();
   std::vector<float> sums(first.reduces ? first.count : 0);
   for (const auto& [rank, part] : collective.called) {
-    result.insert(result.end(), part.send, part.send + part.bytes());
+    next = std::copy_n(part.send, first.bytes(), next);
     for (std::size_t i = 0; i < sums.size(); ++i) sums[i] += reinterpret_cast<float*>(part.send)[i];
   }
   if (first.reduces) {
