@@ -20,11 +20,6 @@ target_sources(fuzz_text PRIVATE ${PROJECT_SOURCE_DIR}/examples/support/text_fil
 rankwise_host_headers(fuzz_text boost/version.hpp)
 
 if(RANKWISE_FUZZ)
-  # The other tests link these too. For them, the sanitizers' runtime ignores the coverage.
-  foreach(library core sim conformance)
-    target_compile_options(rankwise_${library} PRIVATE -fsanitize=fuzzer-no-link)
-  endforeach()
-
   # Single cases are the seeds, since whole files are too large to mutate well.
   file(GLOB case_files ../conformance/cases/*.json)
   foreach(case_file IN LISTS case_files)

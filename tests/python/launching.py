@@ -1,5 +1,6 @@
 """Runs a function as real ranks on Gloo. They fork from a server that has done the slow imports."""
 
+import atexit
 import gc
 import multiprocessing
 import os
@@ -13,6 +14,7 @@ DEADLINE = 400
 
 # At the usual 700, a sixth of the tests' time goes on collecting, mostly during imports.
 gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 CONTEXT = multiprocessing.get_context("forkserver")
 PRELOADED = [__name__, "torch", "rankwise._groups.c10d"]
@@ -27,6 +29,7 @@ def preload(*modules):
 def run_rank(folder, rank, size, program, arguments):
     import torch.distributed as dist
 
+    gc.freeze()  # Trainers collect garbage often, and would walk all that was imported each time.
     os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(size))
     os.environ.update(LOCAL_WORLD_SIZE=str(size), MASTER_ADDR="127.0.0.1")
     os.chdir(folder)

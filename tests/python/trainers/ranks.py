@@ -1,7 +1,6 @@
 """Runs the SCENARIOS of a module on real ranks, once for each world size."""
 
 import functools
-import gc
 import importlib
 import multiprocessing
 import warnings
@@ -20,7 +19,6 @@ close = functools.partial(pytest.approx, rel=1e-5, abs=1e-6)
 
 
 def run_all(module):
-    gc.freeze()  # Trainer collects garbage often, and would walk all that was imported each time.
     multiprocessing.set_start_method("fork", force=True)  # A loader's workers need no imports then.
     transformers.logging.set_verbosity_error()
     datasets.disable_progress_bars()

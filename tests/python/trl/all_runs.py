@@ -1,7 +1,6 @@
 """Starts the ranks once for each world size, and runs every scenario on them."""
 
 import functools
-import gc
 import logging
 import os
 
@@ -68,7 +67,6 @@ ONLY_ON = {
 
 
 def run_all(world):
-    gc.freeze()  # Each train() collects garbage, which is slow among so many imported objects.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     datasets.disable_progress_bars()

@@ -1,1 +1,0 @@
-import launching  # noqa: F401  # It tunes the garbage collector, before the slow imports.
