@@ -26,7 +26,8 @@ constexpr std::size_t elements_a_step = 16;
 // One piece has a bit to spare, as nothing is rounded into it.
 int widest_span(int pieces) { return (pieces * piece_bits) + 1; }
 
-// Adding 1.5 × 2^e to something far smaller rounds that to a multiple of 2^(e - 52).
+// Adding 1.5 × 2^e to something far smaller rounds that to a multiple of 2^(e - 52). A running sum
+// that starts there does so too: it takes at most 2^8 pieces, and so stays between 2^e and 2^(e+1).
 double cutter(int top, std::size_t piece) {
   const int biased = top - (static_cast<int>(piece + 1) * piece_bits) + 52 + 1023;
   return std::bit_cast<double>((static_cast<std::uint64_t>(biased) << 52) |
@@ -47,8 +48,11 @@ class Pass {
  public:
   [[gnu::always_inline]] static Findings over(const Block& block, int top) {
     Pass pass;
-    for (std::size_t piece = 0; piece + 1 < Pieces; ++piece)
-      pass.cutters_[piece] = cutter(top, piece);
+#pragma GCC unroll 4
+    for (std::size_t piece = 0; piece + 1 < Pieces; ++piece) {
+      pass.starts_[piece] = cutter(top, piece);
+      pass.sums_[0][piece] = pass.sums_[1][piece] = Doubles{} + pass.starts_[piece];
+    }
     const std::size_t whole = block.size / elements_a_step * elements_a_step;
     if (block.mask != nullptr) {
       for (std::size_t i = 0; i < whole; i += elements_a_step)
@@ -127,9 +131,9 @@ class Pass {
     Doubles rest = values;
 #pragma GCC unroll 4
     for (std::size_t piece = 0; piece + 1 < Pieces; ++piece) {
-      const Doubles high = (rest + cutters_[piece]) - cutters_[piece];
-      sums_[chain][piece] += high;
-      rest -= high;
+      const Doubles before = sums_[chain][piece];
+      sums_[chain][piece] += rest;
+      rest -= sums_[chain][piece] - before;
     }
     sums_[chain][Pieces - 1] += rest;
   }
@@ -138,7 +142,7 @@ class Pass {
     Findings found{.masked = masked_in_tail};
 #pragma GCC unroll 4
     for (std::size_t piece = 0; piece < Pieces; ++piece) {
-      const Doubles both = sums_[0][piece] + sums_[1][piece];
+      const Doubles both = (sums_[0][piece] - starts_[piece]) + (sums_[1][piece] - starts_[piece]);
       for (std::size_t lane = 0; lane < double_lanes; ++lane) found.sums[piece] += both[lane];
     }
     const Elements masked = masked_;
@@ -153,7 +157,7 @@ class Pass {
     return found;
   }
 
-  std::array<double, Pieces> cutters_{};
+  std::array<double, Pieces> starts_{};
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): std::array drops the attribute.
   Doubles sums_[2][Pieces] = {};
   Words largest_{};
