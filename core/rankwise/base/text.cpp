@@ -8,6 +8,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
+#include "rankwise/base/wire.hpp"
 
 namespace rankwise::detail {
 namespace {
@@ -50,6 +51,12 @@ void append(std::string& out, double number) {
 
 std::size_t utf8_prefix(std::string_view text) {
   std::size_t valid = 0;
+  // Every recording checks its name, and most names are ASCII.
+  while (valid < text.size()) {
+    const ByteSpan next = bytes_of(text.substr(valid, 8));
+    if ((word_of(next) & 0x8080808080808080U) != 0) break;
+    valid += next.size();
+  }
   while (valid < text.size()) {
     const bool ascii = static_cast<unsigned char>(text[valid]) < 0x80;
     const std::size_t length = ascii ? 1 : character_length(text.substr(valid));

@@ -33,12 +33,7 @@ bool Backlog::Entry::ready() const {
   });
 }
 
-bool Backlog::any_transfer(Inputs inputs) {
-  return std::ranges::any_of(
-      inputs, [](const View* input) { return input != nullptr && input->transfer() != nullptr; });
-}
-
-void Backlog::make_room(Inputs inputs) {
+void Backlog::fold_for(Inputs inputs) {
   fold_arrived();
   if (!entries_.empty() && bytes_ + weight_of(inputs) > byte_limit_) drain();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <deque>
@@ -26,10 +27,13 @@ class Backlog {
 
   /// Folds what has arrived, and waits only if `inputs` would take the rest past the limit. Call it
   /// before a recording changes anything, since it can raise device_timeout.
-  void make_room(Inputs inputs);
+  void make_room(Inputs inputs) {
+    if (!empty()) fold_for(inputs);
+  }
 
+  bool empty() const { return entries_.empty(); }
   /// Whether nothing has to wait.
-  bool can_skip(Inputs inputs) const { return entries_.empty() && !any_transfer(inputs); }
+  bool can_skip(Inputs inputs) const { return empty() && !any_transfer(inputs); }
   /// Calls fold(name, inputs): now if nothing has to wait, and otherwise later, on snapshots.
   template <class Fold>
   void add(std::string_view name, Inputs inputs, Fold fold) {
@@ -64,7 +68,11 @@ class Backlog {
     bool ready() const;
   };
 
-  static bool any_transfer(Inputs inputs);
+  static bool any_transfer(Inputs inputs) {
+    return std::ranges::any_of(
+        inputs, [](const View* input) { return input != nullptr && input->transfer() != nullptr; });
+  }
+  void fold_for(Inputs inputs);
   void defer(std::string_view name, Inputs inputs,
              std::function<void(std::string_view, Inputs)> fold);
   void fold_first();

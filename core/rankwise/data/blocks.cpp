@@ -132,13 +132,12 @@ BlockRange range_of_integers(const TypedBlock& block) {
 
 }  // namespace
 
-const std::byte* BlockReader::read(Cursor& cursor, std::size_t size) {
-  const std::size_t element_size = size_of(dtype_);
+const std::byte* BlockReader::gather(Cursor& cursor, std::size_t size) {
   for (std::size_t filled = 0; filled < size;) {
     const Cursor::Run run = cursor.next(static_cast<std::int64_t>(size - filled));
-    if (std::cmp_equal(run.count, size) && std::cmp_equal(run.stride, element_size))
+    if (std::cmp_equal(run.count, size) && std::cmp_equal(run.stride, element_size_))
       return run.data;
-    with_bits(element_size, [&](auto bits) {
+    with_bits(element_size_, [&](auto bits) {
       for (std::int64_t i = 0; i < run.count; ++i)
         std::memcpy(&gathered_[filled++ * sizeof bits], run.data + (i * run.stride), sizeof bits);
     });
@@ -147,9 +146,8 @@ const std::byte* BlockReader::read(Cursor& cursor, std::size_t size) {
 }
 
 const std::uint8_t* BlockReader::as_mask(const std::byte* elements, std::size_t size) {
-  const std::size_t element_size = size_of(dtype_);
-  if (element_size == 1) return reinterpret_cast<const std::uint8_t*>(elements);
-  with_bits(element_size, [&]<class Bits>(Bits /*bits*/) {
+  if (element_size_ == 1) return reinterpret_cast<const std::uint8_t*>(elements);
+  with_bits(element_size_, [&]<class Bits>(Bits /*bits*/) {
     // -0 is zero too.
     const auto significant =
         static_cast<Bits>(std::numeric_limits<Bits>::max() >> (is_floating(dtype_) ? 1 : 0));

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "rankwise/data/elements.hpp"
 #include "rankwise/numeric/block_products.hpp"
@@ -23,25 +24,41 @@ class BlockReader {
   /// `shape` is as for Cursor. For an operand that was not given, all elements are null too.
   BlockReader(const View* view, const Shape& shape) {
     if (view == nullptr) return;
-    cursor_.emplace(*view, shape);
     dtype_ = view->dtype();
+    element_size_ = size_of(dtype_);
+    if (is_one_run(*view, shape)) {
+      run_ = view->data();
+    } else {
+      cursor_.emplace(*view, shape);
+    }
   }
 
   /// Each gives the next `size` elements, up to `largest_block`, until it is called again.
   TypedBlock next(std::size_t size, const std::uint8_t* mask = nullptr) {
-    return {{cursor_ ? read(*cursor_, size) : nullptr, size, mask}, dtype_};
+    return {{read(size), size, mask}, dtype_};
   }
   /// As a byte each, which is zero where the element is.
   const std::uint8_t* next_as_mask(std::size_t size) {
-    return cursor_ ? as_mask(read(*cursor_, size), size) : nullptr;
+    const std::byte* const elements = read(size);
+    return elements != nullptr ? as_mask(elements, size) : nullptr;
   }
 
  private:
-  const std::byte* read(Cursor& cursor, std::size_t size);
+  // The usual input, which is read in less time than a cursor takes to set up.
+  static bool is_one_run(const View& view, const Shape& shape) {
+    return shape.size() == 1 && view.shape().size() == 1 && view.strides()[0] == 1;
+  }
+  const std::byte* read(std::size_t size) {
+    if (run_ != nullptr) return std::exchange(run_, run_ + (size * element_size_));
+    return cursor_ ? gather(*cursor_, size) : nullptr;
+  }
+  const std::byte* gather(Cursor& cursor, std::size_t size);
   const std::uint8_t* as_mask(const std::byte* elements, std::size_t size);
 
+  const std::byte* run_ = nullptr;
   std::optional<Cursor> cursor_;
   DType dtype_ = DType::boolean;
+  std::size_t element_size_ = 0;
   std::array<std::byte, 8 * largest_block> gathered_;
   std::array<std::uint8_t, largest_block> flags_;
 };

@@ -146,6 +146,10 @@ void require_integers(const View& view, std::string_view what) {
 std::vector<std::int64_t> read_integers(const View& view, std::string_view what) {
   require_integers(view, what);
   std::vector<std::int64_t> integers(static_cast<std::size_t>(view.size()));
+  if (view.dtype() == DType::int64) {
+    view.copy_to(integers.data());
+    return integers;
+  }
   TermReader reader(view);
   for (std::int64_t& integer : integers) {
     // A uint64 beyond int64 saturates, and so stays out of any range that it is checked against.

@@ -42,29 +42,30 @@ Request Books::sync_request(std::string_view label, std::optional<std::int64_t> 
 Task<Report> Books::share(std::shared_ptr<Channel> channel, Window& window, Request request,
                           bool reset, std::function<void()>* undo) {
   if (given_back) window.take_over(std::move(given_back));
-  Task<> waiting = await_device(channel, window.backlog);
-  co_await waiting;
+  if (!window.backlog.empty()) {
+    Task<> waiting = await_device(channel, window.backlog);
+    co_await waiting;
+  }
   const auto now = [&channel] { return static_cast<std::int64_t>(channel->exchanges()); };
   const bool is_sync = request.call().operation == Operation::sync;
   const std::size_t opening = request.payload_bytes().size();
   std::size_t tables_at = 0;
   counted.start_sync();
   bool all_keys = false;
-  std::optional<Report> report;
-  while (!report) {
+  Report report;
+  for (bool merged = false; !merged;) {
     request.payload().resize(opening);
     tables_at = write_window(request, window, all_keys);
     const std::int64_t began = now();
-    Task<std::optional<Report>> sharing =
-        Channel::run(channel, std::ref(request), [&](Inbox& inbox) {
-          Inbox keys;
-          if (settle_unreported(inbox, window, keys)) return std::optional<Report>();
-          all_keys = !counted.agree(keys, inbox.size(), all_keys);
-          if (all_keys) return std::optional<Report>();
-          return std::optional(merge(std::move(inbox), keys, reset, /*warn=*/is_sync));
-        });
+    Task<bool> sharing = Channel::run(channel, std::ref(request), [&](Inbox& inbox) {
+      Inbox keys;
+      if (settle_unreported(inbox, window, keys)) return false;
+      all_keys = !counted.agree(keys, inbox.size(), all_keys);
+      if (!all_keys) report = merge(std::move(inbox), keys, reset, /*warn=*/is_sync);
+      return !all_keys;
+    });
     try {
-      report = co_await sharing;
+      merged = co_await sharing;
     } catch (...) {
       if (reset && channel->closed() && now() > began && !unreported) {
         unreported = std::exchange(window.table, {});
@@ -74,7 +75,7 @@ Task<Report> Books::share(std::shared_ptr<Channel> channel, Window& window, Requ
       throw;
     }
   }
-  if (!reset) co_return *std::move(report);
+  if (!reset) co_return report;
   window.table.clear();
   TaskKeys sent_keys = std::exchange(window.keys, {});
   const std::int64_t before = std::exchange(reported_at_, now());
@@ -85,7 +86,7 @@ Task<Report> Books::share(std::shared_ptr<Channel> channel, Window& window, Requ
       unreported_keys = keys;
     };
   }
-  co_return *std::move(report);
+  co_return report;
 }
 
 std::size_t Books::write_window(Request& request, const Window& window, bool all_keys) {

@@ -37,8 +37,13 @@ class StateWriter {
  public:
   // Comparing states sorts them, which takes memory. So that comes before anything is written.
   explicit StateWriter(const MetricTable& table) {
-    table.for_each([this](const Heading& /*heading*/, const Metric& metric) { offset_of(metric); });
+    table.for_each([this](const Heading& /*heading*/, const Metric& metric) {
+      ++metrics_;
+      offset_of(metric);
+    });
   }
+
+  std::size_t metrics() const { return metrics_; }
 
   void write(const Metric& metric, Writer& out, std::size_t table_start) {
     std::size_t* const offset = offset_of(metric);
@@ -59,13 +64,14 @@ class StateWriter {
 
   // Where a state like this one's lies. Null if it is always written out.
   std::size_t* offset_of(const Metric& metric) {
-    const MetricState* const state = metric.only_state();
-    if (metric.verb().kind != Kind::quantile || state == nullptr ||
-        state->count() < fewest_elements)
-      return nullptr;
-    return &offsets_.try_emplace(state->quantile_contents(), unwritten).first->second;
+    return metric.verb().kind == Kind::quantile ? offset_of(metric.only_state()) : nullptr;
+  }
+  std::size_t* offset_of(const MetricState* quantile) {
+    if (quantile == nullptr || quantile->count() < fewest_elements) return nullptr;
+    return &offsets_.try_emplace(quantile->quantile_contents(), unwritten).first->second;
   }
 
+  std::size_t metrics_ = 0;
   std::map<MetricState::QuantileContents, std::size_t> offsets_;
 };
 
@@ -75,7 +81,7 @@ SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable
   SizeForecast forecast;
   StateWriter states(own);
   const std::size_t table_start = out.bytes().size();
-  out.varint(own.size());
+  out.varint(states.metrics());
   own.for_each([&](const Heading& heading, const Metric& metric) {
     const std::size_t start = out.bytes().size();
     heading.write(out);
@@ -127,31 +133,31 @@ MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {
 
 // A heading with the very bytes that were expected needs neither a search nor a check. It is in
 // order too, since it has followed the same name before.
+std::size_t MergedMetrics::merge_expected(Reader& in, const Reader& table, std::size_t most) {
+  return entries_.visit_while(most, [&](Entry& entry) {
+    const std::string_view heading = entry.plain_heading;
+    if (heading.empty() || !starts_with(text_of(in.rest()), heading)) return false;
+    in.raw(heading.size());
+    entry.in_use = true;
+    entry.metric.merge(read_state(in, table));
+    return true;
+  });
+}
+
 void MergedMetrics::merge_table(Reader& in, bool is_carried) {
   const Reader table = in;
   entries_.rewind();
-  std::string_view name;
   for (std::size_t left = in.list_length(); left > 0; --left) {
+    if (!is_carried) left -= merge_expected(in, table, left);
+    if (left == 0) return;
     const std::string_view start = text_of(in.rest());
-    if (auto* const next = entries_.expected(); next != nullptr && !is_carried) {
-      Entry& entry = next->second;
-      if (!entry.plain_heading.empty() && starts_with(start, entry.plain_heading)) {
-        entries_.visit_expected();
-        in.raw(entry.plain_heading.size());
-        entry.in_use = true;
-        entry.metric.merge(read_state(in, table));
-        name = next->first;
-        continue;
-      }
-    }
     Verb verb{};
-    const Heading heading = Heading::read(in, in.name_after(name), verb);
+    const Heading heading = Heading::read(in, in.name_after(entries_.last_name()), verb);
     Entry& entry = open(heading);
     if (!heading.shard && heading.verb == entry.metric.verb())
       entry.plain_heading = start.substr(0, start.size() - in.rest().size());
     entry.merge(heading, read_state(in, table), is_carried);
     replicas_differ_ = replicas_differ_ || entry.replicas.differ();
-    name = heading.name;
   }
 }
 
@@ -255,13 +261,9 @@ void MergedMetrics::add_entry_array(Report::Entry& result, const Verb& verb,
 
 void MergedMetrics::add_results(Report& report, std::string_view name, std::size_t metric_size,
                                 const MetricState& state, Faults faults) const {
-  const auto add = [&](std::string_view its_name) -> Report::Entry& {
-    Report::Entry& entry = report.entries_.emplace_back(its_name, metric_size);
-    entry.count = state.count();
-    entry.skipped = state.skipped();
-    return entry;
-  };
-  Report::Entry& entry = add(name);
+  Report::Entry& entry = report.entries_.emplace_back(name, metric_size);
+  entry.count = state.count();
+  entry.skipped = state.skipped();
   if (const std::optional<Term> value = state.value()) {
     if (!state.has_integer_result()) {
       entry.value.emplace(to_double(*value));
@@ -270,15 +272,24 @@ void MergedMetrics::add_results(Report& report, std::string_view name, std::size
       entry.value.emplace(*whole);
     }
   }
-  Details details = state.details();
-  entry.confusion = std::move(details.confusion);
-  const std::size_t first = report.entries_.size() - 1;
+  if (Details details = state.details(); !details.empty()) add_details(report, std::move(details));
+}
+
+void MergedMetrics::add_details(Report& report, Details details) {
+  std::vector<Report::Entry>& entries = report.entries_;
+  const std::size_t first = entries.size() - 1;
+  entries[first].confusion = std::move(details.confusion);
   // A number and an array may share a name.
   const auto named = [&](std::string_view suffix) -> Report::Entry& {
-    const std::string full = suffix.empty() ? std::string(name) : concat(name, "/", suffix);
-    const std::span own = std::span(report.entries_).subspan(first);
-    const auto found = std::ranges::find(own, full, &Report::Entry::name);
-    return found != own.end() ? *found : add(full);
+    if (suffix.empty()) return entries[first];
+    const std::string name = concat(entries[first].name, "/", suffix);
+    const std::span own = std::span(entries).subspan(first);
+    const auto found = std::ranges::find(own, name, &Report::Entry::name);
+    if (found != own.end()) return *found;
+    Report::Entry added(name, own.front().metric_size);
+    added.count = own.front().count;
+    added.skipped = own.front().skipped;
+    return entries.emplace_back(std::move(added));
   };
   for (const auto& [suffix, result] : details.named) {
     const std::optional<std::int64_t> count =

@@ -77,6 +77,8 @@ class MergedMetrics {
   };
 
   void merge_table(Reader& in, bool is_carried);
+  /// Merges up to `most` metrics, while they come as in the table before. Returns how many.
+  std::size_t merge_expected(Reader& in, const Reader& table, std::size_t most);
   Entry& open(const Heading& heading);
   RankAnswers holders_of(std::string_view name) const;
   void require_sound(std::string_view name, const Entry& entry, const MetricState& whole) const;
@@ -84,6 +86,8 @@ class MergedMetrics {
                              bool is_midway) const;
   void add_results(Report& report, std::string_view name, std::size_t metric_size,
                    const MetricState& state, Faults faults) const;
+  /// To the result that was added last.
+  static void add_details(Report& report, Details details);
   void add_entry_array(Report::Entry& result, const Verb& verb, const ShapedState& state,
                        Faults faults) const;
   /// Nothing if it does not fit and faults are left out. `part` comes before the result's name.

@@ -68,7 +68,11 @@ void Metric::merge(std::string_view key, Reader state) {
   if (ShapedState* const mine = state_of(key)) mine->merge(*verb_, state);
 }
 
-void Metric::merge_by_key(const Reader& in) {
+void Metric::merge_split(Reader& in) {
+  if (!verb_->keyed) {
+    whole_.merge(*verb_, in);
+    return;
+  }
   const auto add_key = [this](std::string_view key, const Reader& state) { merge(key, state); };
   if (read_by_key(in, add_key)) note_too_many_keys();
 }

@@ -28,14 +28,17 @@ class Metric {
  public:
   using StatesByKey = std::map<std::string, ShapedState, std::less<>>;
 
-  explicit Metric(const Verb& verb) : verb_(std::make_unique<const Verb>(verb)), whole_(*verb_) {}
+  explicit Metric(const Verb& verb)
+      : verb_(std::make_unique<const Verb>(verb)),
+        has_one_state_(!verb.keyed && verb.shape.empty()),
+        whole_(*verb_) {}
 
   void add(const VerbCall& call);
   void clear();
   void write(Writer& out) const;
   /// `other` must have the same verb.
   void merge(const Metric& other);
-  void merge(Reader state) { verb_->keyed ? merge_by_key(state) : whole_.merge(*verb_, state); }
+  void merge(Reader state) { has_one_state_ ? whole_.merge_whole(state) : merge_split(state); }
   void merge(std::string_view key, Reader state);
   /// Frees its states, as it does by itself with a key past the verb's most_keys(). Like a bad
   /// weight, that fault then reaches every rank, and in any order of merging.
@@ -47,9 +50,7 @@ class Metric {
   /// Whether its state grows with its input.
   bool holds_values() const { return facts_of(verb_->kind).needs == Needs::to_hold_elements; }
   /// Its one state, unless it is split by key or has a shape.
-  const MetricState* only_state() const {
-    return verb_->keyed || !verb_->shape.empty() ? nullptr : &whole_.whole();
-  }
+  const MetricState* only_state() const { return has_one_state_ ? &whole_.whole() : nullptr; }
   /// Over all keys, if there are any.
   const ShapedState& over_keys();
   /// Over all keys and entries.
@@ -63,13 +64,14 @@ class Metric {
  private:
   /// Null if there are too many keys.
   ShapedState* state_of(std::string_view key);
-  void merge_by_key(const Reader& in);
+  void merge_split(Reader& in);
 
   /// On the heap, because the states borrow its parameters and a Metric may move.
   std::unique_ptr<const Verb> verb_;
+  bool has_one_state_;  // Spares each merge a look at the verb.
+  bool has_too_many_keys_ = false;
   ShapedState whole_;
   StatesByKey by_key_;
-  bool has_too_many_keys_ = false;
 };
 
 }  // namespace rankwise::detail

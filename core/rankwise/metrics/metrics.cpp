@@ -33,9 +33,17 @@ struct Metrics::State {
     started.forget_done(*books, *window);
   }
 
-  Task<Report> share(Group among, detail::Request request, bool reset,
+  Task<Report> share(const Group& among, detail::Request&& request, bool reset,
                      std::function<void()>* undo = nullptr) {
     const std::shared_ptr<detail::Channel>& channel = detail::channel_of(among);
+    if (channel->has_started_calls() || !started.empty())
+      return share_after_started(channel, std::move(request), reset, undo);
+    return books->share(channel, *window, std::move(request), reset, undo);
+  }
+
+  Task<Report> share_after_started(std::shared_ptr<detail::Channel> channel,
+                                   detail::Request request, bool reset,
+                                   std::function<void()>* undo) {
     if (channel->has_started_calls()) channel->check_ready();
     if (has_started_syncs()) {
       Task<> finishing = finish_started_syncs();
@@ -73,7 +81,7 @@ struct Metrics::State {
 
   // It raises what a sync would, since a fault that is saved would come back at every resume.
   Task<detail::Bytes> save(Group among, detail::Request request) {
-    Task<Report> sharing = share(std::move(among), std::move(request), /*reset=*/false);
+    Task<Report> sharing = share(among, std::move(request), /*reset=*/false);
     co_await sharing;
     co_return books->snapshot();
   }
@@ -164,7 +172,7 @@ void Metrics::load(detail::ByteSpan snapshot) {
   State& mine = settled();
   mine.books->load(snapshot);
   mine.steps.restart_from(mine.books->carried);
-  mine.window = std::make_unique<detail::Window>(mine.group, mine.window->shard);
+  mine.window->discard();
 }
 
 detail::Bytes Metrics::take() {
@@ -195,9 +203,7 @@ Report Metrics::local() const {
 
 void Metrics::discard() {
   const State& mine = settled();
-  mine.window->backlog.discard();
-  mine.window->table.clear();
-  mine.window->keys.clear();
+  mine.window->discard();
   if (mine.books->unreported) mine.books->unreported->clear();
   mine.books->unreported_keys.clear();
   mine.books->carried.keep_totals();

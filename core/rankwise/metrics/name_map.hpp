@@ -35,9 +35,21 @@ class NameMap {
 
   /// Starts the next round of visits.
   void rewind() { last_ = nullptr; }
-  /// The entry that is likely to be visited next, if any.
-  Named* expected() const { return last_ != nullptr ? last_->second.follower : first_; }
-  void visit_expected() { last_ = expected(); }
+  /// The name of this round's last visit, or an empty one.
+  std::string_view last_name() const {
+    return last_ != nullptr ? last_->first : std::string_view();
+  }
+  /// Visits up to `most` entries in the order of the round before, while accept(entry) holds.
+  /// Returns how many.
+  std::size_t visit_while(std::size_t most, const auto& accept) {
+    std::size_t count = 0;
+    for (Named* next = expected(); count < most && next != nullptr && accept(next->second);
+         ++count) {
+      last_ = next;
+      next = next->second.follower;
+    }
+    return count;
+  }
   /// Null if there is no such entry.
   T* visit(std::string_view name) {
     if (expected() != nullptr && expected()->first == name) return &go_to(*expected());
@@ -71,6 +83,7 @@ class NameMap {
   auto end() const { return slots_.end(); }
 
  private:
+  Named* expected() const { return last_ != nullptr ? last_->second.follower : first_; }
   T& go_to(Named& named) {
     (last_ != nullptr ? last_->second.follower : first_) = &named;
     last_ = &named;

@@ -94,18 +94,23 @@ void Recorder::check_and_record(Kind kind, std::string_view name, const View& va
   const View* const keys = options.by ? &options.by->numbers_ : nullptr;
   if (keys != nullptr) check_keys(*keys, name, samples);
 
-  detail::VerbCall call{.verb = {kind, parameters, keys != nullptr},
-                        .name = name,
-                        .inputs = {&values, partners, mask, weight, keys},
-                        .nan = options.nan,
-                        .shard = options.shard,
-                        .key_texts = options.by ? options.by->texts_ : nullptr};
+  detail::VerbCall call;  // With braces, GCC would first fill it with zeros.
+  call.verb.kind = kind;
+  call.verb.parameters = parameters;
+  call.verb.keyed = keys != nullptr;
+  call.name = name;
+  call.inputs = {&values, partners, mask, weight, keys};
+  call.nan = options.nan;
+  call.shard = options.shard;
+  if (options.by) call.key_texts = options.by->texts_;
   if constexpr (requires { options.ignore; }) {
     call.ignored_label = options.ignore;
     detail::check_keys_of_labels(call);
   }
-  if constexpr (requires { options.shape; })
-    call.verb.shape = detail::checked_entry_shape(kind, options.shape, name, samples);
+  if constexpr (requires { options.shape; }) {
+    if (!options.shape.empty())
+      call.verb.shape = detail::checked_entry_shape(kind, options.shape, name, samples);
+  }
   if (call.key_texts) check_key_texts(call);
   if (step != nullptr) call.step = *step;
   record(call);

@@ -27,7 +27,6 @@ View elements_of_entry(const View& array, std::size_t leading, std::span<const s
 
 std::vector<std::int64_t> checked_entry_shape(Kind kind, const Shape& shape, std::string_view name,
                                               const Shape& values) {
-  if (shape.empty()) return {};
   const auto refuse = [&](ErrorCode code, const std::string& rest) {
     throw InputError(code, concat(quote(name), " was given shape=", to_string(shape), rest));
   };

@@ -11,7 +11,7 @@
 
 namespace rankwise::detail {
 
-/// The `shape` of a recording, as a verb holds it. Refuses one that the values do not end in.
+/// The `shape` of a recording that has one, as a verb holds it. The values must end in it.
 std::vector<std::int64_t> checked_entry_shape(Kind kind, const Shape& shape, std::string_view name,
                                               const Shape& values);
 
@@ -33,8 +33,10 @@ class ShapedState {
   void merge(const Verb& verb, const ShapedState& other);
   /// Reads a whole state, to its end.
   void merge(const Verb& verb, Reader& in) {
-    verb.shape.empty() ? whole_.merge(in) : merge_entries(verb, in);
+    verb.shape.empty() ? merge_whole(in) : merge_entries(verb, in);
   }
+  /// The same, where the verb is known to have no shape.
+  void merge_whole(Reader& in) { whole_.merge(in); }
   /// The count() of a state that has been written.
   static std::int64_t count_in(const Verb& verb, Reader state);
 

@@ -5,9 +5,7 @@
 
 namespace rankwise::detail {
 
-void StepOrder::check(const VerbCall& call) const {
-  if (!call.step) return;
-  const std::int64_t step = call.step->number;
+void StepOrder::check(const VerbCall& call, std::int64_t step) const {
   const auto found = latest_.find(std::string(call.name));
   if (found == latest_.end() || step > found->second) return;
   if (step == found->second && call.verb.kind == Kind::last) return;

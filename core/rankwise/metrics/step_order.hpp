@@ -15,7 +15,9 @@ namespace rankwise::detail {
 class StepOrder {
  public:
   /// Raises invalid_argument if the call's step is out of order.
-  void check(const VerbCall& call) const;
+  void check(const VerbCall& call) const {
+    if (call.step) check(call, call.step->number);
+  }
   void note(const VerbCall& call) {
     if (call.step) latest_[std::string(call.name)] = call.step->number;
   }
@@ -24,6 +26,8 @@ class StepOrder {
   void restart_from(const MetricTable& table);
 
  private:
+  void check(const VerbCall& call, std::int64_t step) const;
+
   std::map<std::string, std::int64_t> latest_;
 };
 

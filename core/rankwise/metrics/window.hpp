@@ -33,6 +33,12 @@ class Window final : public Recorder {
     other->backlog.pass_on();
   }
 
+  void discard() {
+    backlog.discard();
+    table.clear();
+    keys.clear();
+  }
+
   MetricTable table;
   /// Of the states that it has absorbed.
   TaskKeys keys;

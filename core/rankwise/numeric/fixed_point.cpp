@@ -90,7 +90,7 @@ inline Leading leading_bits(const Digits& digits) {
 }
 
 // 95 bits over 32 with the top one set: 63 or 64 bits, rounded to odd.
-std::uint64_t short_quotient(const Leading& above, std::uint64_t below) {
+std::uint64_t leading_quotient(const Leading& above, std::uint64_t below) {
   const std::uint64_t high = above.first_64 >> 1;
   const std::uint64_t low =
       ((high % below) << 32) | ((above.first_64 & 1U) << 31) | (above.next_32 >> 1);
@@ -241,15 +241,16 @@ FixedPoint::Magnitude FixedPoint::magnitude() const {
   out.exponent = 32 * (end_limb() - static_cast<int>(limbs.size()));
   while (!limbs.empty() && limbs.back() == 0) limbs = limbs.first(limbs.size() - 1);
 
+  out.digits.resize_for_overwrite(limbs.size() + 1);
   const auto fill_with_sign = [&](std::int64_t sign) {
-    out.digits.clear();
+    std::uint32_t* digit = out.digits.begin();
     std::int64_t carried = 0;
     for (const std::int64_t limb : limbs) {
       carried += sign * limb;
-      out.digits.push_back(static_cast<std::uint32_t>(carried));
+      *digit++ = static_cast<std::uint32_t>(carried);
       carried >>= 32;
     }
-    if (carried > 0) out.digits.push_back(static_cast<std::uint32_t>(carried));
+    *digit = static_cast<std::uint32_t>(carried);
     return carried >= 0;
   };
   out.negative = !fill_with_sign(1);
@@ -276,20 +277,25 @@ Term FixedPoint::divided_by(const FixedPoint& divisor) const {
   return quotient(magnitude(), divisor.magnitude());
 }
 
+// The divisor of a mean is mostly a count that the machine's own division takes.
 Term FixedPoint::divided_by(std::int64_t count) const {
-  Magnitude below;
-  for (; count > 0; count >>= 32) below.digits.push_back(static_cast<std::uint32_t>(count));
-  return quotient(magnitude(), below);
+  if (count > digit_mask) return divided_by(FixedPoint(term_of_integer(count)));
+  return short_quotient(magnitude(), static_cast<std::uint32_t>(count));
+}
+
+Term FixedPoint::short_quotient(const Magnitude& above, std::uint32_t below) {
+  if (above.digits.empty()) return {};
+  const int shift = std::countl_zero(below);
+  return {leading_quotient(leading_bits(above.digits), below << shift), above.top() + shift - 95,
+          above.negative};
 }
 
 Term FixedPoint::quotient(const Magnitude& above, const Magnitude& below) {
   if (above.digits.empty()) return {};
   const bool negative = above.negative != below.negative;
-  // The divisor of a mean is mostly a count, which the machine's own division takes.
   if (below.digits.size() == 1) {
-    const std::uint32_t count = below.digits[0] << std::countl_zero(below.digits[0]);
-    return {short_quotient(leading_bits(above.digits), count), above.top() - below.top() - 63,
-            negative};
+    const Term result = short_quotient(above, below.digits[0]);
+    return {result.significand, result.exponent - below.exponent, negative};
   }
   Division division(above, below);
   std::uint64_t bits = 0;

@@ -103,6 +103,7 @@ class FixedPoint {
   void carry();
   Magnitude magnitude() const;
   static Term quotient(const Magnitude& above, const Magnitude& below);
+  static Term short_quotient(const Magnitude& above, std::uint32_t below);
 
   SmallVector<std::int64_t, 6> limbs_;  // limbs_[i] is worth 2^(32 × (first_limb_ + i)).
   int first_limb_ = 0;

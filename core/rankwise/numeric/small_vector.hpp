@@ -48,6 +48,11 @@ class SmallVector {
     if (size > size_) std::fill(end(), data_ + size, 0);
     size_ = size;
   }
+  /// The same, but new entries are unset.
+  void resize_for_overwrite(std::size_t size) {
+    if (size > capacity_) spill(size);
+    size_ = size;
+  }
   void clear() { size_ = 0; }
   void pop_back() { --size_; }
   void push_back(T value) {

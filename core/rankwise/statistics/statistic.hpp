@@ -66,6 +66,8 @@ struct Details {
   std::vector<std::pair<std::string_view, View>> arrays{};
   /// Those in `named` are reported as int64.
   bool named_are_counts = false;
+
+  bool empty() const { return named.empty() && !confusion && arrays.empty(); }
 };
 
 /// Why a statistic that tells samples apart has no result.
