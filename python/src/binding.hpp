@@ -48,6 +48,11 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+/// Never freed, since static objects outlive the interpreter.
+inline nb::handle imported(const char* module, const char* name) {
+  return nb::object(nb::module_::import_(module).attr(name)).release();
+}
+
 /// Its waits release the GIL and hear signals.
 const detail::Runtime& runtime_of_python();
 

@@ -23,7 +23,7 @@ std::optional<Number> run_function(nb::handle function, const Report& report) {
   try {
     const nb::object value_of =
         nb::module_::import_("rankwise._recording.derived").attr("value_of");
-    const nb::object value = value_of(function, nb::cast(report, nb::rv_policy::copy));
+    const nb::object value = value_of(function, to_python(report));
     return value.is_none() ? std::nullopt : std::optional(number_of(value));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) throw Interrupt{error};

@@ -100,7 +100,7 @@ void bind_result(nb::module_& module) {
       .def("missing", [](const Coverage& self) { return self.missing; });
   // Each gives a copy, so that the result need not stay.
   nb::class_<Result>(module, "EvaluationResult")
-      .def("metrics", [](const Result& self) { return self.metrics; })
+      .def("metrics", [](const Result& self) { return to_python(self.metrics); })
       .def("ids", [](const Result& self) { return self.ids; })
       .def("parts", [](const Result& self) { return self.parts; })
       .def("rows", [](const Result& self) { return as_map(self.rows); })

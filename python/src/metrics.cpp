@@ -44,12 +44,27 @@ struct PyPendingReport {
   PyGroup group;
   PendingReport pending;
 
-  Report result(const Functions& functions) const {
+  ReportDict result(const Functions& functions) const {
     const NamedDerivations derived = derivations_of(functions);
     const auto read = [&] { return derived_result(pending, derived); };
-    return pending.done() ? group.at_once(read) : group.collective(read);
+    return to_python(pending.done() ? group.at_once(read) : group.collective(read));
   }
 };
+
+ReportDict sync(PyMetrics& metrics, Name label, MaybeInt step, bool reset, Undo& undo,
+                const Functions& functions) {
+  const NamedDerivations derived = derivations_of(functions);
+  auto& undoing = undo.step_for(metrics.in_use());
+  Report report = metrics.collective(
+      [&](Metrics& all) {
+        const Lent lent(all, derived);
+        return detail::sync(all, {label, step, reset}, undoing);
+      },
+      Use::collective);
+  if (!report.warnings().empty())
+    nb::module_::import_("rankwise._errors").attr("warn_of")(report.warnings());
+  return to_python(std::move(report));
+}
 
 PyPendingReport start_sync(PyMetrics& metrics, Name label, MaybeInt step, bool reset,
                            const Functions& functions) {
@@ -108,21 +123,8 @@ void bind_metrics(nb::module_& module) {
           "Replaces this rank's records with a snapshot. It does not communicate.\n\n"
           "The snapshot counts once, however many ranks load it.");
 
-  module.def(
-      "sync",
-      [](PyMetrics& metrics, Name label, MaybeInt step, bool reset, Undo& undo,
-         const Functions& functions) {
-        const NamedDerivations derived = derivations_of(functions);
-        const SyncOptions options{label, step, reset};
-        auto& undoing = undo.step_for(metrics.in_use());
-        return metrics.collective(
-            [&](Metrics& all) {
-              const Lent lent(all, derived);
-              return detail::sync(all, options, undoing);
-            },
-            Use::collective);
-      },
-      "metrics"_a, "label"_a, "step"_a.none(), "reset"_a, "undo"_a, "functions"_a);
+  module.def("sync", &sync, "metrics"_a, "label"_a, "step"_a.none(), "reset"_a, "undo"_a,
+             "functions"_a);
   module.def(
       "take",
       [](PyMetrics& metrics) { return to_bytes(metrics.settled(std::mem_fn(&Metrics::take))); },
@@ -142,10 +144,10 @@ void bind_metrics(nb::module_& module) {
       "local",
       [](PyMetrics& metrics, const Functions& functions) {
         const NamedDerivations derived = derivations_of(functions);
-        return metrics.settled([&](Metrics& all) {
+        return to_python(metrics.settled([&](Metrics& all) {
           const Lent lent(all, derived);
           return all.local();
-        });
+        }));
       },
       "metrics"_a, "functions"_a);
 }

@@ -31,6 +31,23 @@ void def_score(nb::class_<Confusion>& type, const char* name,
 
 }  // namespace
 
+// Made in Python, it would take a third of the time of a small sync.
+ReportDict to_python(Report report) {
+  // Not an initialiser: an import may release the GIL, and another thread then wait here with it.
+  static nb::handle type;
+  if (!type.is_valid()) type = imported("rankwise._recording.report", "Report");
+  static const nb::handle core = checked(PyUnicode_InternFromString("_core")).release();
+  const auto new_dict = reinterpret_cast<newfunc>(PyType_GetSlot(&PyDict_Type, Py_tp_new));
+  nb::object made =
+      checked(new_dict(reinterpret_cast<PyTypeObject*>(type.ptr()), nb::tuple().ptr(), nullptr));
+  for (const auto& [name, number] : report) {
+    if (PyDict_SetItem(made.ptr(), nb::cast(name).ptr(), to_python(number).ptr()) != 0)
+      throw nb::python_error();
+  }
+  nb::setattr(made, core, nb::cast(std::move(report)));
+  return nb::steal<ReportDict>(made.release());
+}
+
 void bind_report(nb::module_& module) {
   nb::class_<Confusion> confusion(
       module, "Confusion",
@@ -59,13 +76,7 @@ void bind_report(nb::module_& module) {
 
   nb::class_<Report> report(module, "Report");
   make_picklable(report);
-  report
-      .def("values",
-           [](const Report& self) {
-             nb::typed<nb::dict, nb::str, Result> values;
-             for (const auto& [name, number] : self) values[nb::cast(name)] = to_python(number);
-             return values;
-           })
+  report.def("as_dict", [](const Report& self) { return to_python(self); })
       .def(
           "value", [](const Report& self, Name name) { return to_python(self[name]); }, "name"_a)
       .def("count", &Report::count, "name"_a)

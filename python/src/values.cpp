@@ -12,11 +12,6 @@ namespace {
 
 constexpr std::size_t dtype_count = static_cast<std::size_t>(DType::float64) + 1;
 
-// Never freed, since static objects outlive the interpreter.
-nb::handle imported(const char* module, const char* name) {
-  return nb::object(nb::module_::import_(module).attr(name)).release();
-}
-
 // Set as the module loads.
 nb::handle ndarray_type;
 nb::handle empty_array;

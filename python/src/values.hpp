@@ -33,6 +33,9 @@ class IdValues : public nb::object {
 class Array : public nb::object {
   NB_OBJECT_DEFAULT(Array, object, "rankwise._types.Array", anything)
 };
+class ReportDict : public nb::object {
+  NB_OBJECT_DEFAULT(ReportDict, object, "rankwise._recording.report.Report", anything)
+};
 class Result : public nb::object {
   NB_OBJECT_DEFAULT(Result, object, "float", anything)
 };
@@ -59,6 +62,8 @@ inline Result to_python(const Number& number) {
   return nb::borrow<Result>(number.is_integer() ? nb::cast(number.integer())
                                                 : nb::cast(static_cast<double>(number)));
 }
+/// The report as users see it.
+ReportDict to_python(Report report);
 /// Of a Python int or float.
 inline Number number_of(nb::handle number) {
   return PyLong_Check(number.ptr()) ? Number(nb::cast<std::int64_t>(number))

@@ -24,9 +24,9 @@ def register(functions: Derivations, name: str, function: Derivation | None) -> 
         raise WrongArgument.of("function", function, "a function that takes a Report, or None")
 
 
-def value_of(function: Derivation, report: _core.Report) -> float | None:
+def value_of(function: Derivation, report: Report) -> float | None:
     """What the binding calls. An int that it gets fits int64."""
-    value: Any = function(Report(report))
+    value: Any = function(report)
     if is_array(value) and getattr(value, "ndim", None) == 0:
         value = value.item()
     if value is None:

@@ -41,9 +41,8 @@ class PendingReport:
         collective, so call it on every rank.
         """
         if self._report is None:
-            report = self._core.result(self._derived)
-            self._report = Report(report)
-            warn_of(report.warnings())
+            self._report = self._core.result(self._derived)
+            warn_of(self._report._core.warnings())
         return self._report
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -86,9 +85,7 @@ class Metrics(_core.Metrics):
         """
         undo = _core.Undo()
         try:
-            report = _core.sync(self, label, step, reset, undo, self._derived)
-            warn_of(report.warnings())
-            return Report(report)
+            return _core.sync(self, label, step, reset, undo, self._derived)
         except BaseException:
             undo.run()
             raise
@@ -113,7 +110,7 @@ class Metrics(_core.Metrics):
 
         It does not communicate, so it works on a closed group too.
         """
-        return Report(_core.local(self, self._derived))
+        return _core.local(self, self._derived)
 
     def take(self) -> bytes:
         """Removes this rank's window, and returns it as bytes for another Metrics' `absorb`.

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .. import _core
+from .. import _core as core
 from .._types import Array
 
 
@@ -35,13 +35,13 @@ class Report(dict[str, float]):
     mean, minimum or maximum of no elements is absent from the report, rather than zero or NaN.
     """
 
-    def __new__(cls, core: Any) -> Any:
-        # Lightning and Accelerate change a dict's values by calling its type on the new ones.
-        return super().__new__(cls) if isinstance(core, _core.Report) else dict(core)
+    # The binding makes reports. A slot spares each of them a second dict.
+    __slots__ = ("__dict__", "__weakref__", "_core")
+    _core: core.Report
 
-    def __init__(self, core: _core.Report) -> None:
-        super().__init__(core.values())
-        self._core = core
+    def __new__(cls, values: Any) -> Any:
+        # Lightning and Accelerate change a dict's values by calling its type on the new ones.
+        return dict(values)
 
     def count(self, name: str) -> int:
         """How many elements went into the metric: 0 if it is absent."""
@@ -67,7 +67,7 @@ class Report(dict[str, float]):
         """The names that `array` takes, sorted. Iterating the report gives only its numbers."""
         return self._core.array_names()
 
-    def confusion(self, name: str) -> _core.Confusion:
+    def confusion(self, name: str) -> core.Confusion:
         """The confusion matrix and scores of a metric that was recorded with `classify`."""
         return self._core.confusion(name)
 

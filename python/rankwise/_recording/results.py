@@ -97,7 +97,7 @@ class EvaluationResult:
     """Which samples were seen, repeated or missing."""
 
     def __init__(self, core: _core.EvaluationResult, adapter: Adapter) -> None:
-        self.metrics = Report(core.metrics())
+        self.metrics = core.metrics()
         self._rows: dict[str, Any] = core.rows()
         self._adapter, self._updates = adapter, adapter.take_updates(self._rows)
         self.coverage = Coverage(core.coverage())
@@ -146,7 +146,7 @@ class EvaluationResult:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.torchmetrics = {}  # Older pickles lack it.
-        vars(self).update(state, metrics=Report(state["metrics"]), rows=Fields(state["rows"]))
+        vars(self).update(state, metrics=state["metrics"].as_dict(), rows=Fields(state["rows"]))
 
     def __repr__(self) -> str:
         return (

@@ -3,7 +3,6 @@
 import functools
 import operator
 import signal
-import sys
 import warnings
 from contextlib import contextmanager
 
@@ -11,7 +10,6 @@ import numpy as np
 import pytest
 
 import rankwise as rw
-from rankwise._recording import metrics as recording
 
 ROWS = 100_000
 
@@ -84,12 +82,15 @@ def test_a_warning_that_is_made_an_error_keeps_the_pass():
 @pytest.mark.parametrize(("interrupted", "window"), [({0, 1}, 330), ({0}, 300), ({1}, 300)])
 def test_a_window_counts_again_only_if_no_rank_got_its_report(monkeypatch, interrupted, window):
     due = []
+    sync = rw._core.sync
 
-    def warn_of(_):
-        if sys._getframe(1).f_locals["self"] in due:
+    def sync_and_interrupt(metrics, *arguments):
+        report = sync(metrics, *arguments)
+        if metrics in due:
             raise KeyboardInterrupt
+        return report
 
-    monkeypatch.setattr(recording, "warn_of", warn_of)
+    monkeypatch.setattr(rw._core, "sync", sync_and_interrupt)
 
     def program(group):
         metrics = rw.Metrics(group)

@@ -241,10 +241,13 @@ def test_started_syncs_keep_keys_whether_they_succeed_or_fail():
 def test_a_sync_whose_report_was_lost_counts_its_tasks_once():
     driver = new_metrics()
     driver.absorb(summed(3), key="task")
-    with (
-        mock.patch("rankwise._recording.metrics.Report", side_effect=KeyboardInterrupt),
-        pytest.raises(KeyboardInterrupt),
-    ):
+    sync = rw._core.sync
+
+    def sync_and_interrupt(*arguments):
+        sync(*arguments)
+        raise KeyboardInterrupt
+
+    with mock.patch("rankwise._core.sync", sync_and_interrupt), pytest.raises(KeyboardInterrupt):
         driver.sync()
     assert not driver.absorb(summed(3), key="task")
     with raises("invalid_argument", "gave no report"):
