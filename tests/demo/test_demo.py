@@ -1,5 +1,6 @@
 """The demo, run as a user runs it, on real processes."""
 
+import functools
 import json
 import math
 import os
@@ -38,6 +39,7 @@ def finish(process):
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
+@functools.cache
 def output(*arguments):
     result = finish(start(*arguments))
     assert result.returncode == 0, result.stderr

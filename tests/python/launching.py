@@ -1,29 +1,52 @@
 """Runs a function as real ranks on Gloo. They fork from a server that has done the slow imports."""
 
-import atexit
 import gc
 import multiprocessing
 import os
 import pickle
 import tempfile
 import time
+from multiprocessing import forkserver, resource_tracker
 from pathlib import Path
+from unittest import mock
 
 # Generous, since it only has to turn a hang into a failure.
 DEADLINE = 400
 
-# At the usual 700, a sixth of the tests' time goes on collecting, mostly during imports.
-gc.set_threshold(100_000)
-atexit.register(gc.freeze)
+# Before PyTorch is imported, which reads them once.
+os.environ.update(OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
 
 CONTEXT = multiprocessing.get_context("forkserver")
-PRELOADED = [__name__, "torch", "rankwise._groups.c10d"]
+PRELOADED = []
 
 
 def preload(*modules):
-    os.environ.update(GLOO_SOCKET_IFNAME="lo", OMP_NUM_THREADS="1", MKL_NUM_THREADS="1")
-    PRELOADED.extend(modules)
+    os.environ.update(GLOO_SOCKET_IFNAME="lo")
+    PRELOADED.extend([__name__, "torch", "rankwise._groups.c10d", *modules])
     CONTEXT.set_forkserver_preload(PRELOADED)
+
+
+def fork_the_server():
+    """Starts the server as a fork of this process, which has done most of its imports already.
+
+    Call it before any test has started a thread.
+    """
+    if not PRELOADED:
+        return
+    import torch
+
+    if torch.backends.cuda.is_built():
+        return  # A look at the devices would have spoiled CUDA for every fork.
+
+    def fork(_python, arguments, _descriptors):
+        code = arguments[-1]
+        server = multiprocessing.get_context("fork").Process(target=exec, args=[code], daemon=True)
+        server.start()
+        return server.pid
+
+    resource_tracker.ensure_running()
+    with mock.patch("multiprocessing.util.spawnv_passfds", fork):
+        forkserver.ensure_running()
 
 
 def run_rank(folder, rank, size, program, arguments):

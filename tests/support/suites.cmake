@@ -46,6 +46,8 @@ function(rankwise_pytest name path)
   add_test(NAME ${name} COMMAND Python::Interpreter -m pytest ${path})
   # No DNS: c10d's queries would leave the machine, and a lost one outlasts a test's deadline.
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "RES_OPTIONS=attempts:0;${ARGN}")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION
+    PYTHONPATH=path_list_append:${CMAKE_CURRENT_FUNCTION_LIST_DIR}/python_startup)
   set_property(GLOBAL APPEND PROPERTY RANKWISE_PYTEST_PATHS ${path})
 endfunction()
 
