@@ -1,8 +1,7 @@
 option(RANKWISE_TEST_FAST_MATH "Test a core that is built with -ffast-math, as a caller's flags may" OFF)
 option(RANKWISE_TEST_THREADS_ONLY "Leave out the suites in which no two threads run at once" OFF)
-set(RANKWISE_TEST_SWEEP_ONE_IN 1 CACHE STRING
-  "Run one simulation in this many of the sweep. Above 1, the other long simulations shrink too")
-set(sampling RANKWISE_SWEEP_ONE_IN=${RANKWISE_TEST_SWEEP_ONE_IN})
+option(RANKWISE_TEST_SAMPLED "Run a fixed sample of each exhaustive test, which another build runs whole" OFF)
+set(sampling RANKWISE_SAMPLED=$<IF:$<BOOL:${RANKWISE_TEST_SAMPLED}>,true,false>)
 
 include(support/suites.cmake)
 

@@ -11,6 +11,7 @@
 #include "rankwise/metrics/window.hpp"
 #include "rankwise/numeric/block_scores.hpp"
 
+#include "core/short_floats.hpp"
 #include "support/checks.hpp"
 #include "support/random.hpp"
 
@@ -232,8 +233,7 @@ BOOST_AUTO_TEST_CASE(float16) { check_floats<std::uint16_t>(DType::float16, 10);
 
 BOOST_AUTO_TEST_CASE(every_16_bit_float_on_its_own) {
   for (const DType dtype : {DType::float16, DType::bfloat16}) {
-    std::vector<std::uint16_t> patterns(1 << 16);
-    std::iota(patterns.begin(), patterns.end(), 0);
+    const std::vector<std::uint16_t> patterns = patterns_of_16_bits();
     check_states(0, [&](Recorder& verbs) {
       verbs.sum("x", View(patterns.data(), dtype, {std::ssize(patterns)}), {.by = patterns});
     });

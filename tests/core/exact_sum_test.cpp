@@ -4,6 +4,7 @@
 
 #include <boost/multiprecision/cpp_int.hpp>
 
+#include "core/short_floats.hpp"
 #include "support/checks.hpp"
 #include "support/random.hpp"
 
@@ -230,8 +231,8 @@ BOOST_AUTO_TEST_CASE(every_16_bit_float_reads_as_eigen_reads_it) {
   const auto check_all = [&]<class Float>(Float /*type*/) {
     int wrong = 0;
     Metrics metrics(Group::solo());
-    for (int pattern = 0; pattern <= 0xFFFF; ++pattern) {
-      const auto value = std::bit_cast<Float>(static_cast<std::uint16_t>(pattern));
+    for (const std::uint16_t pattern : patterns_of_16_bits()) {
+      const auto value = std::bit_cast<Float>(pattern);
       metrics.max("value", value);
       const double read = metrics.sync()["value"];
       const double expected = static_cast<float>(value);

@@ -1,6 +1,7 @@
 // Every small evaluation, under every plan, gives what one process gives for the same samples.
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "core/sweeps.hpp"
@@ -11,6 +12,7 @@ namespace rankwise::test {
 namespace {
 
 constexpr std::int64_t largest_size = 40;
+constexpr int one_in = RANKWISE_SAMPLED ? 64 : 1;
 
 // Magnitudes so far apart that any rounding on the way would show.
 struct Dataset {
@@ -54,12 +56,27 @@ struct Served {
 
 enum class Mode : std::uint8_t { ids, plan, plan_without_rows };
 
-void check_against_one_process(const Dataset& dataset, const Plan& plan, Mode mode) {
+// Most plans serve the same samples, so each set of them is evaluated once.
+class OneProcess {
+ public:
+  const EvaluationResult& result(const Dataset& dataset, const Ids& ids) {
+    const auto [known, is_new] = results_.try_emplace(ids);
+    if (is_new) {
+      Evaluation alone(Group::solo());
+      if (!ids.empty()) dataset.record(alone.batch(ids), ids, /*collect=*/true);
+      known->second = alone.finish();
+    }
+    return known->second;
+  }
+
+ private:
+  std::map<Ids, EvaluationResult> results_;
+};
+
+void check_against(OneProcess& alone, const Dataset& dataset, const Plan& plan, Mode mode) {
   const Served served(plan);
   const bool collect = mode != Mode::plan_without_rows && served.rows > 0;
-  Evaluation alone(Group::solo());
-  if (served.rows > 0) dataset.record(alone.batch(served.distinct), served.distinct, collect);
-  const EvaluationResult expected = alone.finish();
+  const EvaluationResult& expected = alone.result(dataset, served.distinct);
 
   EvaluationOptions options{.size = plan.size(), .allow_missing = !served.missing.empty()};
   if (mode != Mode::ids) options.plan = plan;
@@ -83,6 +100,7 @@ void check_against_one_process(const Dataset& dataset, const Plan& plan, Mode mo
 
 void sweep(bool shuffled) {
   const Dataset dataset;
+  OneProcess alone;
   Random random(2);
   Random sampler(3);
   int simulations = 0;
@@ -93,16 +111,15 @@ void sweep(bool shuffled) {
       for (const Plan& plan : every_plan(size, 1 + (shape / 8), 1 + (shape % 8),
                                          shuffled ? std::optional<View>(order) : std::nullopt)) {
         for (const Mode mode : {Mode::ids, Mode::plan, Mode::plan_without_rows}) {
-          if (!sampler.one_in(RANKWISE_SWEEP_ONE_IN)) continue;
-          check_against_one_process(dataset, plan, mode);
+          if (!sampler.one_in(one_in)) continue;
+          check_against(alone, dataset, plan, mode);
           ++simulations;
         }
       }
     }
   }
   // The size of a sample is not exact.
-  BOOST_TEST(simulations * RANKWISE_SWEEP_ONE_IN >=
-             (RANKWISE_SWEEP_ONE_IN == 1 ? 120'048 : 110'000));
+  BOOST_TEST(simulations * one_in >= (RANKWISE_SAMPLED ? 110'000 : 120'048));
 }
 
 }  // namespace

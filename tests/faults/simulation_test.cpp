@@ -69,7 +69,7 @@ void check_is_noticed(std::string_view finding, bool (*spoil)(Entry&, const Sche
 BOOST_AUTO_TEST_SUITE(fault_simulation)
 
 BOOST_AUTO_TEST_CASE(no_schedule_breaks_a_promise) {
-  const std::uint64_t count = argument(1, RANKWISE_SWEEP_ONE_IN == 1 ? 3000 : 1000);
+  const std::uint64_t count = argument(1, RANKWISE_SAMPLED ? 1000 : 3000);
   const std::uint64_t first_seed = argument(2, 0);
   std::map<Trouble, int> troubles;
   std::map<ErrorCode, int> codes;

@@ -5,6 +5,7 @@ add_library(nccl_suites OBJECT
   conformance/nccl_test.cpp nccl/nccl_test.cpp ${PROJECT_SOURCE_DIR}/examples/nccl/evaluate.cpp)
 rankwise_own_code(nccl_suites)
 set_property(GLOBAL APPEND PROPERTY RANKWISE_TEST_PROGRAMS nccl_suites)
+target_compile_definitions(nccl_suites PRIVATE ${sampling})
 target_compile_options(nccl_suites PRIVATE -O0 $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
 target_link_libraries(nccl_suites
   PUBLIC rankwise_test_main rankwise::conformance rankwise_nccl_objects)

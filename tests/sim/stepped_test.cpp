@@ -18,7 +18,7 @@ Task<int> vote_twice(Group group) {
 BOOST_AUTO_TEST_SUITE(sim_stepped)
 
 BOOST_AUTO_TEST_CASE(runs_thousands_of_ranks_on_one_thread) {
-  constexpr int ranks = RANKWISE_SWEEP_ONE_IN == 1 ? 4096 : 1024;
+  constexpr int ranks = RANKWISE_SAMPLED ? 1024 : 4096;
   auto run = sim::run(ranks, [](const Group& group) -> Task<double> {
     Metrics metrics(group);
     metrics.mean("rank", group.rank());
