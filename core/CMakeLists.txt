@@ -68,27 +68,27 @@ add_library(rankwise_core
   rankwise/statistics/throughput.cpp
   rankwise/statistics/top_k.cpp
   rankwise/metrics/books.cpp
-  rankwise/metrics/merge.cpp
-  rankwise/metrics/metric.cpp
-  rankwise/metrics/metric_state.cpp
-  rankwise/metrics/metric_table.cpp
-  rankwise/metrics/metrics.cpp
-  rankwise/metrics/recorder.cpp
-  rankwise/metrics/shaped_state.cpp
   rankwise/metrics/counted_keys.cpp
   rankwise/metrics/derivations.cpp
   rankwise/metrics/json.cpp
   rankwise/metrics/key_groups.cpp
   rankwise/metrics/keys.cpp
   rankwise/metrics/label_verbs.cpp
+  rankwise/metrics/merge.cpp
+  rankwise/metrics/metric.cpp
+  rankwise/metrics/metric_state.cpp
+  rankwise/metrics/metric_table.cpp
+  rankwise/metrics/metrics.cpp
+  rankwise/metrics/recorder.cpp
+  rankwise/metrics/verb_call.cpp
   rankwise/metrics/replicas.cpp
   rankwise/metrics/report.cpp
   rankwise/metrics/sample_verbs.cpp
+  rankwise/metrics/shaped_state.cpp
   rankwise/metrics/started_sync.cpp
   rankwise/metrics/step_order.cpp
   rankwise/metrics/taken_window.cpp
   rankwise/metrics/task_keys.cpp
-  rankwise/metrics/verb_call.cpp
   rankwise/evaluation/absorbing.cpp
   rankwise/evaluation/assembly.cpp
   rankwise/evaluation/batch.cpp
@@ -121,19 +121,12 @@ add_library(rankwise_core
 rankwise_library(core)
 target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
 
-# A unity build goes by folder here, and splits the three largest, so that a change recompiles little.
-# The first eight files of metrics/ make up a log step, and gain from being compiled as one.
+# A unity build goes by folder here, so that a change recompiles little.
 set_target_properties(rankwise_core PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources rankwise_core SOURCES)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME group)
-  if(group MATCHES "^(evaluation|metrics|statistics)$")
-    list(LENGTH files_of_${group} place)
-    list(APPEND files_of_${group} ${source})
-    math(EXPR part "${place} / 8")
-    string(APPEND group _${part})
-  endif()
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
