@@ -185,7 +185,7 @@ BOOST_AUTO_TEST_CASE(a_steady_sync_allocates_no_more_for_more_metrics) {
     }
     return heap.allocations - before;
   };
-  BOOST_TEST(allocations_for(500) == allocations_for(20));
+  BOOST_TEST(allocations_for(500) == allocations_for(5));
 }
 
 BOOST_AUTO_TEST_SUITE_END()

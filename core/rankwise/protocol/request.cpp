@@ -18,7 +18,6 @@ void check_label(std::string_view label) {
 Request::Request(const Call& call, std::string_view settings)
     : operation_(call.operation), label_(call.label), step_(call.step) {
   check_label(label_);
-  payload_.expect(128);  // Enough for most calls, which then allocate once.
   payload_.text(settings);
 }
 
