@@ -27,7 +27,8 @@ if(NOT RANKWISE_TEST_THREADS_ONLY)
       core/padding_test.cpp core/plan_test.cpp core/records_test.cpp core/row_set_test.cpp core/statistics_test.cpp
       core/values_test.cpp core/wire_test.cpp sim/stepped_test.cpp core/order_test.cpp
     SUITES block_sums exact_sum metrics moves order_statistics padding plans records row_set statistics values wire sim_stepped)
-  target_compile_definitions(core_tests PRIVATE ${sampling})
+  string(REGEX MATCH -fsanitize sanitized "${CMAKE_CXX_FLAGS}")
+  target_compile_definitions(core_tests PRIVATE ${sampling} RANKWISE_SANITIZED=$<BOOL:${sanitized}>)
 
   rankwise_test_program(sweep_tests OPTIMISED
     SOURCES core/sweep_test.cpp SUITES sweep_in_order sweep_shuffled)

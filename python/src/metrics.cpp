@@ -61,6 +61,7 @@ ReportDict sync(PyMetrics& metrics, Name label, MaybeInt step, bool reset, Undo&
         return detail::sync(all, {label, step, reset}, undoing);
       },
       Use::collective);
+  // Asking for them from Python would slow every sync, and hardly any has one.
   if (!report.warnings().empty())
     nb::module_::import_("rankwise._errors").attr("warn_of")(report.warnings());
   return to_python(std::move(report));

@@ -73,7 +73,6 @@ BOOST_AUTO_TEST_SUITE(conformance_nccl)
 
 BOOST_AUTO_TEST_CASE(nccl_passes_every_case) {
   std::vector<Case> cases = load_cases(RANKWISE_CONFORMANCE_CASES);
-  const std::size_t most_communicators = cases.size() / 10;
   // Under a sanitizer, the simulator has run them all, and this run is about the transport.
   if (RANKWISE_SAMPLED)
     std::erase_if(cases, [place = 0](const Case& /*each*/) mutable { return place++ % 8 != 0; });
@@ -89,7 +88,7 @@ BOOST_AUTO_TEST_CASE(nccl_passes_every_case) {
     world.all(true);  // An abort would drop what is still on its way to another rank.
     const std::scoped_lock lock(boost_test);
     check(results);
-    BOOST_TEST(communicators.made() < most_communicators);
+    BOOST_TEST(communicators.made() < cases.size() / 10);
   });
 }
 

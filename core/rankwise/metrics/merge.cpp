@@ -37,13 +37,8 @@ class StateWriter {
  public:
   // Comparing states sorts them, which takes memory. So that comes before anything is written.
   explicit StateWriter(const MetricTable& table) {
-    table.for_each([this](const Heading& /*heading*/, const Metric& metric) {
-      ++metrics_;
-      offset_of(metric);
-    });
+    table.for_each([this](const Heading& /*heading*/, const Metric& metric) { offset_of(metric); });
   }
-
-  std::size_t metrics() const { return metrics_; }
 
   void write(const Metric& metric, Writer& out, std::size_t table_start) {
     std::size_t* const offset = offset_of(metric);
@@ -71,7 +66,6 @@ class StateWriter {
     return &offsets_.try_emplace(quantile->quantile_contents(), unwritten).first->second;
   }
 
-  std::size_t metrics_ = 0;
   std::map<MetricState::QuantileContents, std::size_t> offsets_;
 };
 
@@ -81,7 +75,7 @@ SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable
   SizeForecast forecast;
   StateWriter states(own);
   const std::size_t table_start = out.bytes().size();
-  out.varint(states.metrics());
+  out.varint(own.size());
   own.for_each([&](const Heading& heading, const Metric& metric) {
     const std::size_t start = out.bytes().size();
     heading.write(out);

@@ -42,15 +42,15 @@ std::vector<int> senders_of(const Inbox& inbox) {
 }
 
 void agree_on_settings(Inbox& inbox, const Call& call) {
-  const std::string_view first = Reader(inbox.front()).text();
-  if (std::ranges::all_of(inbox, [first](Reader in) { return text_of(in.blob()) == first; })) {
-    for (Reader& in : inbox) in.blob();
-    return;
-  }
+  std::vector<std::string_view> settings;
+  settings.reserve(inbox.size());
+  for (Reader& in : inbox) settings.push_back(in.text());
+  if (std::ranges::count(settings, settings.front()) == std::ssize(settings)) return;
+
   RankAnswers answers;
-  for (Reader& in : inbox) {
-    const std::string_view text = in.text();
-    answers.add(in.sender(), text.empty() ? "the defaults" : printable(text, 400));
+  for (std::size_t source = 0; source < inbox.size(); ++source) {
+    const std::string_view text = settings[source];
+    answers.add(inbox[source].sender(), text.empty() ? "the defaults" : printable(text, 400));
   }
   throw AgreedError(ErrorCode::call_mismatch,
                     concat("The ranks called ", to_string(call), " with different settings: ",
