@@ -1,8 +1,15 @@
 # How test programs and pytest files become CTest tests.
 
+# For a program that takes far longer to optimise than to run. A linker keeps the first copy of each
+# template, so the core goes first: otherwise it would call the program's slow copies.
+function(rankwise_unoptimised program)
+  target_compile_options(${program} PRIVATE -O0)
+  target_link_options(${program} PRIVATE $<TARGET_OBJECTS:rankwise_core>)
+endfunction()
+
 # A Boost.Test program. Each of its top-level suites must be in SUITES, or be given to
-# rankwise_suite, or else the build fails. WHOLE runs all suites as one test instead. Most programs
-# take far longer to optimise than to run, so only those marked OPTIMISED are.
+# rankwise_suite, or else the build fails. WHOLE runs all suites as one test instead. Only programs
+# marked OPTIMISED are optimised.
 function(rankwise_test_program name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "OPTIMISED;WHOLE" "" "SOURCES;LIBRARIES;SUITES")
   add_executable(${name} ${arg_SOURCES})
@@ -12,7 +19,7 @@ function(rankwise_test_program name)
   # BOOST_TEST with a message trips GCC's warning from inside Boost. Clang still checks the tests.
   target_compile_options(${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-conversion>)
   if(NOT arg_OPTIMISED)
-    target_compile_options(${name} PRIVATE -O0)
+    rankwise_unoptimised(${name})
   endif()
   target_link_libraries(${name} PRIVATE rankwise_test_main ${arg_LIBRARIES})
   set_property(GLOBAL APPEND PROPERTY RANKWISE_TEST_PROGRAMS ${name})
