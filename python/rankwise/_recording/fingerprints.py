@@ -33,13 +33,19 @@ class Fingerprints:
         yield from self._of_dataset
         if self._is_sharded:
             return  # No other rank has these samples, except as filler.
-        ids, content = content_of(listed(step.ids)), None
-        with suppress(TypeError, RuntimeError):  # NumPy has no dtype for one of its tensors.
-            content = content_of(step.batch)
-        if ids is None or content is None:
+        ids, batch = checksum_of(listed(step.ids)), checksum_of(step.batch)
+        if ids is None or batch is None:
             yield -1 - rank, 0  # Unlike any other rank's, so that the ranks compare their values.
         else:
-            yield _checksum(ids) | 1, _checksum(content)
+            yield ids | 1, batch
+
+
+def checksum_of(batch: object) -> int | None:
+    """None if its content cannot be read."""
+    with suppress(TypeError, RuntimeError):  # NumPy has no dtype for one of its tensors.
+        if (content := content_of(batch)) is not None:
+            return _checksum(content)
+    return None
 
 
 def _checksum(content: bytes) -> int:

@@ -4,9 +4,8 @@
 open an epoch, and fetches after them, and the random numbers of training depend on that order.
 """
 
-import hashlib
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import Any, NamedTuple, Self
 
 from torch.utils.data import DataLoader, default_collate
@@ -14,7 +13,7 @@ from torch.utils.data import DataLoader, default_collate
 from .._errors import InputError
 from .._recording import loaders
 from .._recording.collation import RowCounter, WatchedCollate
-from .._recording.columns import content_of
+from .._recording.fingerprints import checksum_of
 from ._samplers import Sampling, as_ids, index_sampler_of
 
 
@@ -31,7 +30,7 @@ class Feed:
         self.loader = loader
         self.sampling = Sampling(loader, world_size)
         self.is_tapped = is_watched and _follows_its_sampler(loader)
-        self.first_batch_checksum: bytes | None = None
+        self.first_batch_checksum: int | None = None
         self._cuts = cuts
         self._needs_checksum = world_size > 1 and not self.sampling.is_dealt_to_all
         self._draws: list[Draw] = []
@@ -72,7 +71,7 @@ class Feed:
     def __next__(self) -> Any:
         batch = next(self._batches)
         if self._given == 0 and self._needs_checksum:
-            self.first_batch_checksum = _checksum(batch)
+            self.first_batch_checksum = checksum_of(batch)
         if self._watch and (ids := self.draw(self._given).ids):
             self._was_short |= self._counter.is_short(batch, len(ids))
         self._given += 1
@@ -145,10 +144,3 @@ def _follows_its_sampler(loader: Any) -> bool:
     except InputError:
         return False
     return True
-
-
-def _checksum(batch: Any) -> bytes | None:
-    with suppress(TypeError, RuntimeError):  # NumPy has no dtype for one of its tensors.
-        if (content := content_of(batch)) is not None:
-            return hashlib.blake2b(content, digest_size=16).digest()
-    return None

@@ -24,7 +24,7 @@ class Share(NamedTuple):
     took_all: bool
     is_shuffled: bool
     repeats_on_purpose: bool
-    first_batch_checksum: bytes | None
+    first_batch_checksum: int | None
     moves_samples: bool
 
 
