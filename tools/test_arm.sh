@@ -24,6 +24,6 @@ run_arm_tests() {
   rm -rf build/arm/conformance
   ctest --test-dir build/arm --parallel "$(nproc)" --tests-regex "^($suites)\$" \
     --output-on-failure --no-tests=error --timeout 900 || status=1
-  print_table build/*/conformance --expect "ARM (emulated)" || status=1
+  print_table build/{native,web,arm}/conformance --expect "ARM (emulated)" || status=1
   return "$status"
 }
