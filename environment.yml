@@ -47,7 +47,6 @@ dependencies:
   - scipy=1.18.1
   - pandas=3.0.6
   - pytest=9.1.1
-  - jsonschema=4.26.0
   # Benchmarks. bench/requirements.txt has the peers, which only ./dev bench installs.
   - benchmark=1.9.5
   # Linters and libFuzzer. Their LLVM must be the one that Emscripten brings. ./dev keeps a later
@@ -58,8 +57,9 @@ dependencies:
   - ruff=0.16.9
   - mypy=1.20.0
   - shellcheck=0.11.0
-  # conda-forge's builds of these are behind, or are for another Python.
+  # conda-forge lacks these, or its builds are behind or are for another Python.
   - pip:
+      - jsonschema-rs==0.68.0
       - peft==0.22.0
       - torchdata==0.11.0
       - trl==1.10.0

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-import jsonschema
+import jsonschema_rs
 import pytest
 
 import generate
@@ -15,7 +15,7 @@ ROOT = HERE.parents[1]
 SPEC = (ROOT / "docs/spec.md").read_text("utf-8")
 FILES = sorted((HERE / "cases").glob("*.json"))
 CASES = [case for file in FILES for case in json.loads(file.read_bytes())["cases"]]
-VALIDATOR = jsonschema.Draft202012Validator(json.loads((HERE / "schema.json").read_bytes()))
+VALIDATOR = jsonschema_rs.Draft202012Validator(json.loads((HERE / "schema.json").read_bytes()))
 
 
 def test_each_rule_has_a_case_and_each_case_a_rule():
