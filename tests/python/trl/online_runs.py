@@ -140,9 +140,9 @@ def variants():
             continue
         extras = {"rollout_func": rollout}
         trainer = make(exact(trl.GRPOTrainer), extras=extras, **options, **SAMPLER_CLIP)
-        # vLLM needs a GPU. With a rollout function, TRL only tells it of new weights.
+        # vLLM needs a GPU. With a rollout function, TRL only tells it of new weights, and to sleep.
         trainer.use_vllm, trainer._last_loaded_step = True, -1
-        trainer.vllm_generation = SimpleNamespace(sync_weights=lambda: None)
+        trainer.vllm_generation = SimpleNamespace(sync_weights=lambda: None, sleep=lambda: None)
         found[name] = trained(trainer)
     return found
 

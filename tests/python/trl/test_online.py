@@ -2,6 +2,7 @@
 
 import sys
 from itertools import batched
+from types import ModuleType
 
 import numpy as np
 import online_runs as runs
@@ -220,16 +221,23 @@ def test_an_exception_in_a_reward_function_reaches_every_rank():
 
 
 def test_filler_takes_its_images_along():
-    batch = {
-        "completion_ids": torch.arange(3)[:, None],
-        "num_images": [2, 0, 1],
-        "image_grid_thw": torch.tensor([[1, 1, 2], [1, 2, 2], [1, 1, 3]]),
-        "pixel_values": torch.arange(9)[:, None],
-    }
-    cut = filler.first_rows(1, batch, sys.modules[trl.GRPOTrainer.__module__])
-    assert (len(cut["completion_ids"]), cut["num_images"]) == (1, [2])
-    assert cut["image_grid_thw"].tolist() == [[1, 1, 2], [1, 2, 2]]
-    assert cut["pixel_values"].reshape(-1).tolist() == list(range(6))
+    texts = {"completion_ids": torch.arange(3)[:, None]}
+    # TRL 1.21 lists each row's images, and has no functions to split them.
+    listed = texts | {"images": [["a", "b"], [], ["c"]]}
+    cut = filler.first_rows(1, listed, ModuleType("without_functions"))
+    assert (len(cut["completion_ids"]), cut["images"]) == (1, [["a", "b"]])
+
+    module = sys.modules[trl.GRPOTrainer.__module__]
+    if hasattr(module, "split_pixel_values_by_grid"):
+        packed = texts | {
+            "num_images": [2, 0, 1],
+            "image_grid_thw": torch.tensor([[1, 1, 2], [1, 2, 2], [1, 1, 3]]),
+            "pixel_values": torch.arange(9)[:, None],
+        }
+        cut = filler.first_rows(1, packed, module)
+        assert (len(cut["completion_ids"]), cut["num_images"]) == (1, [2])
+        assert cut["image_grid_thw"].tolist() == [[1, 1, 2], [1, 2, 2]]
+        assert cut["pixel_values"].reshape(-1).tolist() == list(range(6))
 
 
 def test_the_metric_for_the_best_model_is_always_there():

@@ -31,7 +31,7 @@ def _adapter_for(trainer: type) -> type[Adapter] | None:
     if missing := [name for name in kind.hooks if not hasattr(trainer, name)]:
         raise TypeError(
             f"TrainerMixin needs {', '.join(missing)}, which this TRL's {bases[0].__name__} "
-            "lacks. Install a version that it is tested with: pip install 'trl>=1.10,<1.21'."
+            "lacks. Install a version that it is tested with: pip install 'trl>=1.10,<1.22'."
         )
     return kind
 

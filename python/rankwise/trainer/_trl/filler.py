@@ -7,6 +7,7 @@ batches of one size. The filler that makes them so is whole prompts at the end o
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -52,9 +53,7 @@ class RowCount:
 
 def scoring_only(real: int, rows: int, function: Any) -> Any:
     """A reward function that is given only the first rows, so that what it logs is of those."""
-
-    def cut(columns: dict[str, Any]) -> dict[str, Any]:
-        return {name: _first(real, rows, column) for name, column in columns.items()}
+    cut = partial(_first_of_each, real, rows)
 
     def score(**columns: Any) -> list[Any]:
         return [*function(**cut(columns)), *[0.0] * (rows - real)]
@@ -71,9 +70,14 @@ def scoring_only(real: int, rows: int, function: Any) -> Any:
 def first_rows(real: int, batch: dict[str, Any], trl: ModuleType) -> dict[str, Any]:
     """Of a generated batch. Images are cut as TRL cuts them into micro-batches."""
     rows = len(batch["completion_ids"])
-    by_row = trl.split_pixel_values_by_grid(batch)
-    kept = {name: _first(real, rows, column) for name, column in by_row.items()}
+    if "pixel_values" not in batch:  # From TRL 1.21 on, images stay in a list with one entry a row.
+        return _first_of_each(real, rows, batch)
+    kept = _first_of_each(real, rows, trl.split_pixel_values_by_grid(batch))
     return dict(trl.unsplit_pixel_values_by_grid(kept))
+
+
+def _first_of_each(real: int, rows: int, columns: dict[str, Any]) -> dict[str, Any]:
+    return {name: _first(real, rows, column) for name, column in columns.items()}
 
 
 def _first(real: int, rows: int, column: Any) -> Any:

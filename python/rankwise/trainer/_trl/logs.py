@@ -69,5 +69,5 @@ def _advice(name: str) -> str:
         return "Override loss_weight(inputs) to say how many things a batch's loss is a mean over."
     return (
         "If it is your own, record it in self.rank_metrics instead of self._metrics. If it is "
-        "TRL's, use a version from 1.10 to 1.20 without Liger's fused losses."
+        "TRL's, use a version from 1.10 to 1.21 without Liger's fused losses."
     )
