@@ -31,8 +31,9 @@ inline void grow(Bytes& bytes, std::size_t capacity) { grow(bytes, capacity, cap
 /// Makes room for so many more bytes. Left to grow inside insert(), a vector of GCC 15 moves its
 /// bytes one at a time.
 inline void make_room(Bytes& bytes, std::size_t more) {
+  constexpr std::size_t least_growth = 64;  // Spares a short message six doublings.
   if (more > bytes.capacity() - bytes.size())
-    grow(bytes, bytes.size() + std::max(more, bytes.size()), bytes.size() + more);
+    grow(bytes, bytes.size() + std::max({more, bytes.size(), least_growth}), bytes.size() + more);
 }
 
 inline void extend(Bytes& bytes, ByteSpan more) {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
-#include <deque>
 #include <functional>
+#include <list>
 #include <optional>
 #include <span>
 #include <string>
@@ -81,7 +81,7 @@ class Backlog {
   std::size_t byte_limit_;
   std::chrono::milliseconds timeout_;
   std::size_t bytes_ = 0;
-  std::deque<Entry> entries_;
+  std::list<Entry> entries_;  // Usually empty, and a deque would allocate even then.
 };
 
 }  // namespace rankwise::detail

@@ -119,8 +119,11 @@ MergedMetrics::MergedMetrics(std::initializer_list<const MetricTable*> tables) {
 
 MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {
   Entry* entry = entries_.visit(heading.name);
-  if (entry == nullptr) entry = &entries_.add(heading.name, Entry(heading.verb));
-  if (!entry->in_use && entry->metric.verb() != heading.verb) *entry = Entry(heading.verb);
+  if (entry == nullptr) {
+    entry = &entries_.add(heading.name, heading.verb);
+  } else if (!entry->in_use && entry->metric.verb() != heading.verb) {
+    *entry = Entry(heading.verb);
+  }
   entry->in_use = true;
   return *entry;
 }

@@ -79,7 +79,7 @@ Metric& MetricTable::open(const Heading& heading) {
     if (entries_.size() >= limits::names)
       entries_.erase_if([](const auto& named) { return !named.second.in_use; });
     check_room_for_name(entries_.size(), heading.name);
-    found = &entries_.add(heading.name, {Metric(heading.verb), heading.shard});
+    found = &entries_.add(heading.name, Entry{Metric(heading.verb), heading.shard});
   }
   Entry& entry = *found;
   if (!entry.has(heading)) {
@@ -91,7 +91,7 @@ Metric& MetricTable::open(const Heading& heading) {
 }
 
 void MetricTable::adopt(std::string_view name, Metric metric) {
-  entries_.add(name, {.metric = std::move(metric), .in_use = true});
+  entries_.add(name, Entry{.metric = std::move(metric), .in_use = true});
 }
 
 void MetricTable::merge(const MetricTable& other) {

@@ -20,7 +20,8 @@ class NameMap {
     Named* follower = nullptr;  // What was visited after it, the last time.
   };
   struct Slot : Link, T {
-    explicit Slot(T value) : T(std::move(value)) {}
+    template <class Source>
+    Slot(std::in_place_t /*tag*/, Source&& source) : T(std::forward<Source>(source)) {}
   };
 
   NameMap() = default;
@@ -56,9 +57,11 @@ class NameMap {
     const auto found = slots_.find(name);
     return found != slots_.end() ? &go_to(*found) : nullptr;
   }
-  /// Adds an entry under a new name, and visits it.
-  T& add(std::string_view name, T value) {
-    return go_to(*slots_.emplace_hint(slots_.end(), name, std::move(value)));
+  /// Makes an entry from `source` under a new name, and visits it.
+  template <class Source>
+  T& add(std::string_view name, Source&& source) {
+    return go_to(*slots_.try_emplace(slots_.end(), std::string(name), std::in_place,
+                                     std::forward<Source>(source)));
   }
   /// The same as visit, without a mark on the order.
   const T* find(std::string_view name) const {
