@@ -43,13 +43,9 @@ void Indices::add_run(const Run& run, std::int64_t count) {
   end_ = run.start + count;
 }
 
-void Indices::push_back_run(std::int64_t first, std::int64_t step, std::int64_t count) {
-  if (count <= 0) return;
-  add_run({size(), first, step}, count);
-}
-
-void Indices::push_back_repeated(std::int64_t first, std::int64_t samples, std::int64_t repeats) {
-  add_run({.start = size(), .first = first, .step = 1, .repeats = repeats}, samples * repeats);
+void Indices::push_back_run(std::int64_t first, std::int64_t step, std::int64_t count,
+                            std::int64_t repeats) {
+  if (count > 0) add_run({size(), first, step, repeats}, count * repeats);
 }
 
 void Indices::push_back_cycles(std::span<const std::int64_t> cycle, std::int64_t samples) {

@@ -66,10 +66,10 @@ class Indices {
   };
 
   void add_run(const Run& run, std::int64_t count);
-  // Adds first, first + step, and so on: `count` numbers in all.
-  void push_back_run(std::int64_t first, std::int64_t step, std::int64_t count);
-  // The ids and the parts of `samples` consecutive samples with the same parts.
-  void push_back_repeated(std::int64_t first, std::int64_t samples, std::int64_t repeats);
+  // Adds first, first + step, and so on: `count` numbers, each `repeats` times.
+  void push_back_run(std::int64_t first, std::int64_t step, std::int64_t count,
+                     std::int64_t repeats = 1);
+  // The parts of `samples` consecutive samples with the same parts.
   void push_back_cycles(std::span<const std::int64_t> cycle, std::int64_t samples);
 
   std::vector<Run> runs_;

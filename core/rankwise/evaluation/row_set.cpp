@@ -77,13 +77,19 @@ std::int64_t RowSet::rows() const {
 Indices RowSet::ids() const {
   Indices list;
   for (const auto& [first, run] : runs_)
-    list.push_back_repeated(first, run.end - first, std::ssize(run.parts));
+    list.push_back_run(first, 1, run.end - first, std::ssize(run.parts));
   return list;
 }
 
 Indices RowSet::parts() const {
   Indices list;
-  for (const auto& [first, run] : runs_) list.push_back_cycles(run.parts, run.end - first);
+  for (const auto& [first, run] : runs_) {
+    if (run.parts.size() == 1) {
+      list.push_back_run(run.parts.front(), 0, run.end - first);
+    } else {
+      list.push_back_cycles(run.parts, run.end - first);
+    }
+  }
   return list;
 }
 
