@@ -75,8 +75,10 @@ std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 namespace detail {
 
-/// The product of the extents, unless one is negative or they multiply past the limit.
-inline std::optional<std::int64_t> element_count(std::span<const std::int64_t> extents) {
+/// The product of the extents, unless one is negative or they multiply past the limit. Out of
+/// line, GCC would stall on the optional that it returns.
+[[gnu::always_inline]] inline std::optional<std::int64_t> element_count(
+    std::span<const std::int64_t> extents) {
   const auto bit_length = [](std::int64_t number) {
     return std::bit_width(static_cast<std::uint64_t>(number));
   };

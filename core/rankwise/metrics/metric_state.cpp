@@ -121,8 +121,8 @@ void MetricState::add_by_blocks(const VerbCall& call) {
     const std::uint8_t* const kept = mask.next_as_mask(size);
     const Blocks blocks{values.next(size, kept), partners.next(size, kept),
                         weights.next(size, kept), call.ignored_label, cuts};
-    if (const std::optional<std::int64_t> count = statistic_->add_whole(blocks)) {
-      count_ += *count;
+    if (const std::int64_t count = statistic_->add_whole(blocks); count != declined) {
+      count_ += count;
     } else if (std::cmp_equal(size, array.size())) {
       add_by_terms(call);
     } else {

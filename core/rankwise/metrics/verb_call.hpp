@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,7 +29,11 @@ struct Verb {
   std::vector<std::int64_t> shape{};
 
   /// 1 if it has no shape.
-  std::size_t entries() const { return static_cast<std::size_t>(element_count(shape).value_or(0)); }
+  std::size_t entries() const {
+    // A shape has been checked, so its product fits.
+    return static_cast<std::size_t>(
+        std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies()));
+  }
   bool has_interval() const;
   /// Limited only where each key has an array in the report.
   std::size_t most_keys() const;

@@ -17,10 +17,10 @@ class BySample final : public Statistic {
   void add(const Elements& elements) override {
     if (elements.count > 0) open(current_id_, elements.count).add(elements);
   }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    const std::optional<std::int64_t> count = open(current_id_, 0).add_whole(blocks);
+  std::int64_t add_whole(const Blocks& blocks) override {
+    const std::int64_t count = open(current_id_, 0).add_whole(blocks);
     const auto sample = samples_.find(current_id_);
-    sample->second.count += static_cast<std::uint64_t>(count.value_or(0));
+    if (count != declined) sample->second.count += static_cast<std::uint64_t>(count);
     if (sample->second.count == 0) samples_.erase(sample);
     return count;
   }
@@ -98,9 +98,7 @@ class BySample final : public Statistic {
 class SampleOfMean final : public SampleState {
  public:
   void add(const Elements& elements) override { sum_.add(elements); }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    return sum_.add_whole(blocks);
-  }
+  std::int64_t add_whole(const Blocks& blocks) override { return sum_.add_whole(blocks); }
   void write(Writer& out) const override { sum_.write(out); }
   void merge(const SampleState& other) override {
     sum_.merge(static_cast<const SampleOfMean&>(other).sum_);

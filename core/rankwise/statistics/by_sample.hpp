@@ -22,7 +22,7 @@ class SampleState {
   virtual ~SampleState() = default;
 
   virtual void add(const Elements& elements) = 0;
-  virtual std::optional<std::int64_t> add_whole(const Blocks& /*blocks*/) { return std::nullopt; }
+  virtual std::int64_t add_whole(const Blocks& /*blocks*/) { return declined; }
   virtual void write(Writer& out) const = 0;
   virtual void merge(const SampleState& other) = 0;
   virtual void merge(Reader& in, std::int64_t count) = 0;

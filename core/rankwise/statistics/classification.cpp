@@ -26,14 +26,14 @@ class Classification final : public Statistic {
     }
   }
   // Counts the pairs in a dense matrix, and adds each cell once.
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+  std::int64_t add_whole(const Blocks& blocks) override {
     // With more cells than samples, few pairs would share one.
     if (only_sums_are_fast || blocks.weighted() || !fits_int64(blocks.values.dtype) ||
         !fits_int64(blocks.partners.dtype) ||
         std::cmp_greater(classes_ * classes_, blocks.values.size))
-      return std::nullopt;
+      return declined;
     PairCounts counts;
-    if (!count_pairs(blocks, counts)) return std::nullopt;
+    if (!count_pairs(blocks, counts)) return declined;
     std::int64_t all = 0;
     auto next = cells_.begin();
     for (std::int64_t label = 0; label < classes_; ++label) {

@@ -19,17 +19,17 @@ class Correlation final : public Statistic {
       products_[y + y].add_product(other, other);
     }
   }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    if (only_sums_are_fast) return std::nullopt;
+  std::int64_t add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return declined;
     const std::optional<BlockSum> xx = sum_squared_block(blocks.values, cuts_[x + x]);
-    if (!xx) return std::nullopt;
+    if (!xx) return declined;
     const std::optional<BlockSum> yy = sum_squared_block(blocks.partners, cuts_[y + y]);
-    if (!yy) return std::nullopt;
+    if (!yy) return declined;
     const std::optional<BlockSum> xy =
         sum_multiplied_block(blocks.values, blocks.partners, cuts_[x + y]);
     const std::optional<BlockSum> xs = sum_block(blocks.values, blocks.cuts[x]);
     const std::optional<BlockSum> ys = sum_block(blocks.partners, blocks.cuts[y]);
-    if (!xy || !xs || !ys) return std::nullopt;
+    if (!xy || !xs || !ys) return declined;
 
     sums_[x].add(xs->used());
     sums_[y].add(ys->used());

@@ -11,10 +11,10 @@ class Extreme final : public Statistic {
   void add(const Elements& elements) override {
     for (const Term& value : elements.values) consider(value);
   }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    if (only_sums_are_fast) return std::nullopt;
+  std::int64_t add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return declined;
     const std::optional<BlockRange> range = range_of_block(blocks.values);
-    if (!range) return std::nullopt;
+    if (!range) return declined;
     if (range->count > 0) consider(Largest ? range->greatest : range->least);
     return range->count;
   }

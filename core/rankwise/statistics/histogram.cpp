@@ -37,10 +37,10 @@ class Histogram final : public Statistic {
     weighted_ = weighted_ || !elements.weights.empty();
   }
   // Counts in a dense array, and adds each cell once.
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+  std::int64_t add_whole(const Blocks& blocks) override {
     // With far more cells than elements, few would share one.
     if (only_sums_are_fast || blocks.weighted() || edges_.size() > 4 * blocks.values.size)
-      return std::nullopt;
+      return declined;
     number_edges();
     std::array<double, largest_block> values;
     widen_to_doubles(blocks.values, values.data());
@@ -48,7 +48,7 @@ class Histogram final : public Statistic {
     for (std::size_t i = 0; i < blocks.values.size; ++i) {
       if (!blocks.values.keeps(i)) continue;
       const std::int64_t number = ordinal(values[i]);
-      if (is_nan(number)) return std::nullopt;
+      if (is_nan(number)) return declined;
       ++counts[cell_of(number)];
     }
     for (std::size_t cell = 0; cell < counts.size(); ++cell) {

@@ -27,14 +27,14 @@ class Spread final : public Statistic {
       }
     }
   }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    if (only_sums_are_fast || blocks.weighted()) return std::nullopt;
+  std::int64_t add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast || blocks.weighted()) return declined;
     const std::optional<BlockSum> squares = sum_squared_block(blocks.values, blocks.cuts[1]);
-    if (!squares) return std::nullopt;
-    const std::optional<std::int64_t> count = first_.add_whole(blocks);
-    if (!count) return std::nullopt;
+    if (!squares) return declined;
+    const std::int64_t count = first_.add_whole(blocks);
+    if (count == declined) return declined;
     for (const Term& part : squares->used()) squares_.add(part);
-    squared_weights_.add(term_of_integer(*count));
+    squared_weights_.add(term_of_integer(count));
     return count;
   }
   void clear() override {

@@ -76,6 +76,9 @@ struct SampleFault {
   std::string message;
 };
 
+/// What add_whole() returns in place of a count. With an optional, GCC would stall on every block.
+inline constexpr std::int64_t declined = -1;
+
 /// A mergeable state. Its result depends on the elements that it saw, and never on their order or
 /// on how they were split. Masks, NaN skipping and counts are handled before it, in MetricState.
 class Statistic {
@@ -90,10 +93,10 @@ class Statistic {
     return nullptr;
   }
   virtual void add(const Elements& elements) = 0;
-  /// The fast path. It adds the elements that count, and returns their number. Or it changes and
-  /// returns nothing, and they come to add(). It must do so if one is NaN, or has a bad weight or
-  /// label.
-  virtual std::optional<std::int64_t> add_whole(const Blocks& /*blocks*/) { return std::nullopt; }
+  /// The fast path. It adds the elements that count, and returns their number. Or it changes
+  /// nothing and returns `declined`, and they come to add(). It must do so if one is NaN, or has a
+  /// bad weight or label.
+  virtual std::int64_t add_whole(const Blocks& /*blocks*/) { return declined; }
   virtual void clear() = 0;
   virtual void write(Writer& out) const = 0;
   /// Adds the state of another statistic of the same kind and parameters.

@@ -7,12 +7,12 @@ namespace {
 class Count final : public Statistic {
  public:
   void add(const Elements& /*elements*/) override {}
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    if (only_sums_are_fast) return std::nullopt;
+  std::int64_t add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return declined;
     if (!is_floating(blocks.values.dtype)) return count_kept(blocks.values);
     // A block that has a sum has no NaN.
     const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
-    return sum ? std::optional(sum->count) : std::nullopt;
+    return sum ? sum->count : declined;
   }
   void clear() override {}
   void write(Writer& /*out*/) const override {}
@@ -24,9 +24,9 @@ class Count final : public Statistic {
 class Sum final : public Statistic {
  public:
   void add(const Elements& elements) override { sum_.add(elements.values); }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
+  std::int64_t add_whole(const Blocks& blocks) override {
     const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
-    if (!sum) return std::nullopt;
+    if (!sum) return declined;
     sum_.add(sum->used());
     return sum->count;
   }
@@ -43,9 +43,7 @@ class Sum final : public Statistic {
 class Mean final : public Statistic {
  public:
   void add(const Elements& elements) override { state_.add(elements); }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    return state_.add_whole(blocks);
-  }
+  std::int64_t add_whole(const Blocks& blocks) override { return state_.add_whole(blocks); }
   void clear() override { state_.clear(); }
   void write(Writer& out) const override { state_.write(out); }
   void merge(const Statistic& other) override { state_.merge(same_kind(this, other).state_); }
@@ -66,12 +64,12 @@ class Ratio final : public Statistic {
     above_.add(elements.values);
     below_.add(elements.partners);
   }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    if (only_sums_are_fast) return std::nullopt;
+  std::int64_t add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return declined;
     const std::optional<BlockSum> above = sum_block(blocks.values, blocks.cuts[0]);
-    if (!above) return std::nullopt;
+    if (!above) return declined;
     const std::optional<BlockSum> below = sum_block(blocks.partners, blocks.cuts[1]);
-    if (!below) return std::nullopt;
+    if (!below) return declined;
     above_.add(above->used());
     below_.add(below->used());
     return above->count;

@@ -16,10 +16,10 @@ class Throughput final : public Statistic {
     return seconds_.rbegin()->first;
   }
   void add(const Elements& elements) override { amount_.add(elements.values); }
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) override {
-    if (only_sums_are_fast) return std::nullopt;
+  std::int64_t add_whole(const Blocks& blocks) override {
+    if (only_sums_are_fast) return declined;
     const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
-    if (!sum) return std::nullopt;
+    if (!sum) return declined;
     amount_.add(sum->used());
     return sum->count;
   }

@@ -23,16 +23,16 @@ class WeightedSum {
     unweighted_ += elements.count;
   }
   /// As Statistic::add_whole.
-  std::optional<std::int64_t> add_whole(const Blocks& blocks) {
+  std::int64_t add_whole(const Blocks& blocks) {
     if (!blocks.weighted()) {
       const std::optional<BlockSum> sum = sum_block(blocks.values, blocks.cuts[0]);
-      if (!sum) return std::nullopt;
+      if (!sum) return declined;
       add({sum->count, sum->used()});
       return sum->count;
     }
-    if (only_sums_are_fast) return std::nullopt;
+    if (only_sums_are_fast) return declined;
     const auto sums = sum_weighted_block(blocks.values, blocks.weights, blocks.cuts);
-    if (!sums) return std::nullopt;
+    if (!sums) return declined;
     sum_.add(sums->products.used());
     for (const Term& part : sums->weights.used()) given_weight_.add(part);
     has_weights_ = has_weights_ || sums->weights.count > 0;
