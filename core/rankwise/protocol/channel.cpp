@@ -73,7 +73,7 @@ Task<> Channel::catch_up(const StartedCall* last, bool is_failing) {
   WaitLimit limit;
   if (is_failing) limit = std::min(options().fail_timeout, options().timeout);
   OpenCall open(*this);
-  open.mark_shared();  // An interruption closes the group only if it closes the lane.
+  open.set_shared(true);  // An interruption closes the group only if it closes the lane.
   while (!started_.empty() && (last == nullptr || !last->done())) {
     StartedCall& call = *started_.front();
     if (!scheduler_) {

@@ -56,11 +56,10 @@ class Channel {
     try {
       std::vector<Bytes> storage;
       Inbox inbox = co_await channel->courier_->share(request, storage);
-      auto result = conclude(inbox);
-      open.mark_shared();
-      co_return result;
+      open.set_shared(true);
+      co_return conclude(inbox);
     } catch (...) {
-      if (channel->note_current_error()) open.mark_shared();
+      open.set_shared(channel->note_current_error());
       throw;
     }
   }
@@ -94,7 +93,7 @@ class Channel {
     OpenCall& operator=(const OpenCall&) = delete;
     ~OpenCall();
 
-    void mark_shared() { is_shared_ = true; }
+    void set_shared(bool is_shared) { is_shared_ = is_shared; }
 
    private:
     Channel& channel_;

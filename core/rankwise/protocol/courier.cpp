@@ -34,6 +34,21 @@ std::string subject_of(const Call& call) {
   return to_string(call);
 }
 
+[[noreturn]] void raise_failure_of(const Call& call, const std::exception_ptr& of_transport) {
+  try {
+    std::rethrow_exception(of_transport);
+  } catch (const TransportError& error) {
+    throw TransportError(error.code(), concat(subject_of(call), " failed: ", error.what()),
+                         error.ranks());
+  } catch (const std::exception& error) {
+    throw TransportError(ErrorCode::transport_failed,
+                         concat(subject_of(call),
+                                " failed, and which rank is at fault is "
+                                "unknown; see the other ranks' logs. The transport says: ",
+                                error.what()));
+  }
+}
+
 Inbox inbox_of(std::span<const Frame> frames) {
   Inbox inbox;
   inbox.reserve(frames.size());
@@ -154,7 +169,7 @@ Task<Inbox> Courier::share(const Request& request, std::vector<Bytes>& storage) 
   Inbox inbox;
   Declared declared;
   do {
-    Task<std::vector<Frame>> opening = exchange_envelopes(request, room);
+    Trip opening = exchange_envelopes(request, room);
     const std::vector<Frame> envelopes = co_await opening;
     for (const Frame& envelope : envelopes) {
       require_of(
@@ -215,8 +230,7 @@ Courier::Verdict Courier::judge(std::span<const Frame> envelopes) {
 // the memory of simulated ranks does not grow with the square of their number.
 Task<Inbox> Courier::share_whole(const Request& request, Declared declared,
                                  std::optional<int> root) {
-  Task<std::vector<Frame>> sending =
-      exchange_slices(request, std::exchange(declared, Declared()), 0, root);
+  Trip sending = exchange_slices(request, std::exchange(declared, Declared()), 0, root);
   const std::vector<Frame> frames = co_await sending;
   for (const Frame& frame : frames)
     require_of(frame, frame.slice.size() == frame.payload_size, not_as_declared);
@@ -230,7 +244,7 @@ Task<Inbox> Courier::share_in_slices(const Request& request, Declared declared,
       request.placer() ? (longest - 1) / declared_per_arrived / largest_room() * largest_room() : 0;
   Request::Ends ends;
   for (std::uint64_t offset = 0; offset < longest; offset += largest_room()) {
-    Task<std::vector<Frame>> sending = exchange_slices(request, declared, offset, root);
+    Trip sending = exchange_slices(request, declared, offset, root);
     const std::vector<Frame> frames = co_await sending;
     for (const Frame& frame : frames) {
       const std::uint64_t size = declared[static_cast<std::size_t>(frame.sender)];
@@ -255,13 +269,13 @@ Task<Inbox> Courier::share_in_slices(const Request& request, Declared declared,
   co_return inbox;
 }
 
-Task<std::vector<Frame>> Courier::exchange_envelopes(const Request& request, std::size_t room) {
+Courier::Trip Courier::exchange_envelopes(const Request& request, std::size_t room) {
   const std::size_t size = request.size();
   return exchange(write_outgoing(request, 0, size <= room ? size : 0, room), nullptr, {});
 }
 
-Task<std::vector<Frame>> Courier::exchange_slices(const Request& request, const Declared& declared,
-                                                  std::uint64_t offset, std::optional<int> root) {
+Courier::Trip Courier::exchange_slices(const Request& request, const Declared& declared,
+                                       std::uint64_t offset, std::optional<int> root) {
   auto sizes = std::make_shared<Exchange::Sizes>();
   sizes->reserve(declared.size());
   for (const std::uint64_t payload_size : declared) {
@@ -286,26 +300,17 @@ Frame Courier::write_outgoing(const Request& request, std::size_t offset, std::s
   return frame;
 }
 
-Task<std::vector<Frame>> Courier::exchange(Frame mine, std::shared_ptr<const Exchange::Sizes> sizes,
-                                           std::optional<int> root) {
+Courier::Trip Courier::exchange(const Frame& mine, std::shared_ptr<const Exchange::Sizes> sizes,
+                                std::optional<int> root) {
   ++sequence_;
-  Exchange asked{*transport_, outgoing_, deadline_of(mine.call.operation), std::move(sizes), root};
-  try {
-    co_await asked;
-  } catch (const TransportError& error) {
-    throw TransportError(error.code(), concat(subject_of(mine.call), " failed: ", error.what()),
-                         error.ranks());
-  } catch (const std::exception& error) {
-    throw TransportError(ErrorCode::transport_failed,
-                         concat(subject_of(mine.call),
-                                " failed, and which rank is at fault is "
-                                "unknown; see the other ranks' logs. The transport says: ",
-                                error.what()));
-  }
-  co_return receives(root) ? read_frames(asked, mine) : std::vector<Frame>();
+  return {*this,
+          mine,
+          {*transport_, outgoing_, deadline_of(mine.call.operation), std::move(sizes), root}};
 }
 
 std::vector<Frame> Courier::read_frames(const Exchange& done, const Frame& mine) const {
+  if (done.error) raise_failure_of(mine.call, done.error);
+  if (!receives(done.root)) return {};
   const auto ranks = static_cast<std::size_t>(size_);
   const std::size_t length = outgoing_.size();
   if (done.sizes) {

@@ -42,17 +42,30 @@ class Courier {
   // The sizes of all ranks' payloads.
   using Declared = std::vector<std::uint64_t>;
 
+  // One exchange. Awaiting it gives its frames, or none on a rank that it does not go to.
+  struct Trip {
+    const Courier& courier;
+    Frame mine;
+    Exchange exchange;
+
+    static bool await_ready() { return false; }
+    template <class Promise>
+    void await_suspend(std::coroutine_handle<Promise> task) {
+      exchange.await_suspend(task);
+    }
+    std::vector<Frame> await_resume() const { return courier.read_frames(exchange, mine); }
+  };
+
   Verdict judge(std::span<const Frame> envelopes);
   Task<Inbox> share_whole(const Request& request, Declared declared, std::optional<int> root);
   Task<Inbox> share_in_slices(const Request& request, Declared declared, std::optional<int> root,
                               std::vector<Bytes>& storage);
 
-  // Each of these makes one exchange. A rank that it does not go to gets no frames.
-  Task<std::vector<Frame>> exchange_envelopes(const Request& request, std::size_t room);
-  Task<std::vector<Frame>> exchange_slices(const Request& request, const Declared& declared,
-                                           std::uint64_t offset, std::optional<int> root);
-  Task<std::vector<Frame>> exchange(Frame mine, std::shared_ptr<const Exchange::Sizes> sizes,
-                                    std::optional<int> root);
+  Trip exchange_envelopes(const Request& request, std::size_t room);
+  Trip exchange_slices(const Request& request, const Declared& declared, std::uint64_t offset,
+                       std::optional<int> root);
+  Trip exchange(const Frame& mine, std::shared_ptr<const Exchange::Sizes> sizes,
+                std::optional<int> root);
 
   Frame write_outgoing(const Request& request, std::size_t offset, std::size_t size,
                        std::size_t room);

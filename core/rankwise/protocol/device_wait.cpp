@@ -15,8 +15,7 @@ Task<> await_device(std::shared_ptr<Channel> channel, Backlog& backlog) {
   for (milliseconds waited = patience; !backlog.try_drain(patience); waited += patience) {
     if (waited >= timeout) raise_device_timeout(timeout);
     Request request({Operation::wait});
-    Task<bool> checking =
-        Channel::run(channel, std::move(request), [](Inbox& /*inbox*/) { return true; });
+    Task<> checking = Channel::run(channel, std::move(request), [](Inbox& /*inbox*/) {});
     co_await checking;
   }
 }

@@ -16,14 +16,16 @@ constexpr std::size_t fewest_calls_kept = 8;
 }  // namespace
 
 EnvelopeRoom::EnvelopeRoom(std::size_t limit)
-    : most_(std::min(limit, std::size_t{1} << (most_digits - 1))), next_(least_envelope_room) {}
+    : most_(std::min(limit, std::size_t{1} << 20)), next_(least_envelope_room) {}
 
 void EnvelopeRoom::note_call(std::size_t wanted, std::uint64_t longest_payload) {
   ++calls_;
   // Room that would not hold the payload anyway would only slow the next calls.
   if (wanted > least_envelope_room && longest_payload <= most_) {
     wanted = std::min(wanted, most_);
-    Wish& wish = wishes_[static_cast<std::size_t>(std::bit_width(wanted))];
+    const auto digits = static_cast<std::size_t>(std::bit_width(wanted));
+    if (digits >= wishes_.size()) wishes_.resize(digits + 1);
+    Wish& wish = wishes_[digits];
     wish = {std::max(wish.room, wanted), calls_, wish.room > 0 ? calls_ - wish.last_call : 0};
   }
   next_ = least_envelope_room;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 namespace rankwise::detail {
 
@@ -24,12 +24,11 @@ class EnvelopeRoom {
     std::uint64_t last_call = 0;
     std::uint64_t period = 0;
   };
-  static constexpr std::size_t most_digits = 21;
 
   std::size_t most_;
   std::size_t next_;
   std::uint64_t calls_ = 0;
-  std::array<Wish, most_digits + 1> wishes_{};
+  std::vector<Wish> wishes_;  // By their number of digits.
 };
 
 }  // namespace rankwise::detail

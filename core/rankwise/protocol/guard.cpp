@@ -26,16 +26,15 @@ ErrorIdentity identify_current_error() {
   }
 }
 
-Task<bool> fail_on_all_ranks(std::shared_ptr<Channel> channel, std::string_view cause) {
+Task<> fail_on_all_ranks(std::shared_ptr<Channel> channel, std::string_view cause) {
   Request request({Operation::fail});
   request.payload().text(printable(cause, longest_cause));
-  return Channel::run(std::move(channel), std::move(request),
-                      [](Inbox& /*inbox*/) { return true; });
+  return Channel::run(std::move(channel), std::move(request), [](Inbox& /*inbox*/) {});
 }
 
 Task<> report_failure(Group group, std::string cause, ErrorIdentity error) {
   try {
-    Task<bool> telling = fail_on_all_ranks(channel_of(group), cause);
+    Task<> telling = fail_on_all_ranks(channel_of(group), cause);
     co_await telling;
   } catch (const AgreedError&) {  // NOLINT(bugprone-empty-catch): this rank caused it.
   }

@@ -24,7 +24,7 @@ ErrorIdentity identify(const std::exception& error);
 ErrorIdentity identify_current_error();
 
 /// Takes the place of a call, and raises rank_failed on this rank too.
-Task<bool> fail_on_all_ranks(std::shared_ptr<Channel> channel, std::string_view cause);
+Task<> fail_on_all_ranks(std::shared_ptr<Channel> channel, std::string_view cause);
 
 /// Group::fail. The guards that are open will not report `error` again.
 Task<> report_failure(Group group, std::string cause, ErrorIdentity error);

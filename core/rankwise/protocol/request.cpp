@@ -7,6 +7,12 @@
 #include "rankwise/base/text.hpp"
 
 namespace rankwise::detail {
+namespace {
+
+// Room that follows the settings, so that a short payload takes one allocation.
+constexpr std::size_t usual_payload = 64;
+
+}  // namespace
 
 void check_label(std::string_view label) {
   if (label.size() <= limits::label_bytes) return;
@@ -18,6 +24,7 @@ void check_label(std::string_view label) {
 Request::Request(const Call& call, std::string_view settings)
     : operation_(call.operation), label_(call.label), step_(call.step) {
   check_label(label_);
+  payload_.expect(settings.size() + usual_payload);
   payload_.text(settings);
 }
 
@@ -42,15 +49,16 @@ std::vector<int> senders_of(const Inbox& inbox) {
 }
 
 void agree_on_settings(Inbox& inbox, const Call& call) {
-  std::vector<std::string_view> settings;
-  settings.reserve(inbox.size());
-  for (Reader& in : inbox) settings.push_back(in.text());
-  if (std::ranges::count(settings, settings.front()) == std::ssize(settings)) return;
+  const std::string_view first = Reader(inbox.front()).text();
+  if (std::ranges::all_of(inbox, [first](Reader in) { return text_of(in.blob()) == first; })) {
+    for (Reader& in : inbox) in.blob();
+    return;
+  }
 
   RankAnswers answers;
-  for (std::size_t source = 0; source < inbox.size(); ++source) {
-    const std::string_view text = settings[source];
-    answers.add(inbox[source].sender(), text.empty() ? "the defaults" : printable(text, 400));
+  for (Reader& in : inbox) {
+    const std::string_view text = in.text();
+    answers.add(in.sender(), text.empty() ? "the defaults" : printable(text, 400));
   }
   throw AgreedError(ErrorCode::call_mismatch,
                     concat("The ranks called ", to_string(call), " with different settings: ",

@@ -38,7 +38,7 @@ Task<> StartedCall::run(Runner runner) {
   // No guard is there to tell the others, whose call would otherwise pair with this rank's next.
   if (own_failure) {
     try {
-      Task<bool> failing = fail_on_all_ranks(lane_, *own_failure);
+      Task<> failing = fail_on_all_ranks(lane_, *own_failure);
       co_await failing;
     } catch (const Error&) {
       error_ = std::current_exception();

@@ -12,21 +12,19 @@ using detail::quote;
 
 constexpr std::int64_t faults_described = 3;
 
-bool require_no_faults(detail::Inbox& inbox) {
+void require_no_faults(detail::Inbox& inbox) {
   detail::RankAnswers faults;
   for (detail::Reader& in : inbox) {
     const std::string_view text = in.text();
     in.require_end();
     if (!text.empty()) faults.add(in.sender(), detail::printable(text, 2000));
   }
-  if (faults.empty()) return true;
+  if (faults.empty()) return;
   throw AgreedError(ErrorCode::invalid_step,
                     concat("The step's inputs are malformed: ", faults.summary(),
                            ". Give each field one entry a sample, and each score one number."),
                     faults.ranks());
 }
-
-Task<> without_result(Task<bool> task) { co_await task; }
 
 }  // namespace
 
@@ -66,8 +64,7 @@ Task<> StepCheck::async_run(const CallOptions& options) const {
   const std::int64_t others = faults_ - faults_described;
   request.payload().text(concat(detail::printable(first_faults_, 1900),
                                 others > 0 ? concat(" and ", others, " more") : ""));
-  return without_result(
-      detail::Channel::run(detail::channel_of(group_), std::move(request), require_no_faults));
+  return detail::Channel::run(detail::channel_of(group_), std::move(request), require_no_faults);
 }
 
 void StepCheck::run(const CallOptions& options) const { detail::run_blocking(async_run(options)); }
