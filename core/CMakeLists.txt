@@ -94,6 +94,7 @@ add_library(rankwise_core
   rankwise/evaluation/batch.cpp
   rankwise/evaluation/copy_check.cpp
   rankwise/evaluation/coverage.cpp
+  rankwise/evaluation/delivery.cpp
   rankwise/evaluation/discards.cpp
   rankwise/evaluation/evaluation.cpp
   rankwise/evaluation/format1/python_fields.cpp

@@ -253,6 +253,8 @@ BOOST_AUTO_TEST_CASE(a_plan_must_fit_the_group_and_the_loader) {
                {"[3]", "2 samples"});
   BOOST_TEST(evaluation.batch().size() == 2);
   check_throws([&] { evaluation.batch(); }, invalid, {"no batch 1", "strided(2, batch_size=2"});
+  check_throws([&] { (void)evaluation.async_finish({.allow_repeats = true}); }, invalid,
+               {"allow_repeats"});
   BOOST_TEST((evaluation.finish().coverage.complete == true));
 }
 

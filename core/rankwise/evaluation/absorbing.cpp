@@ -231,7 +231,7 @@ class Absorption {
       return;
     ++absorbed.copies_checked;
 
-    PassState copy{std::nullopt, std::make_unique<IdLedger>(), {0, {}}, std::nullopt};
+    PassState copy{std::nullopt, std::make_unique<IdLedger>(), {0, {}}, nullptr};
     std::vector<bool> only(kept_.size());
     only[row] = true;
     add_values(copy, only, {.number = 0, .rows = 1, .live_rows = 1, .first_row = 0});
@@ -270,15 +270,6 @@ bool absorb_pass(PassState& pass, const EvaluationOptions& options, ByteSpan sta
   require_own_ids(options);
   if (key) check_name(*key, "key");
   return Absorption(pass, options, state, key).run();
-}
-
-std::optional<AbsorbedMessage> absorbed_message(const PassState& pass, bool with_keys) {
-  AbsorbedMessage message{pass.absorbed.repeats};
-  if (with_keys) message.keys = pass.absorbed.keys;
-  if (with_keys && pass.loaded) message.loaded_keys = pass.loaded->keys;
-  if (message.repeats == 0 && message.keys.empty() && message.loaded_keys.empty())
-    return std::nullopt;
-  return message;
 }
 
 void add_absorbed(Roster& roster, std::span<const IdsMessage> messages, const Inbox& inbox,

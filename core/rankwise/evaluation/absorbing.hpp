@@ -14,8 +14,6 @@ namespace rankwise::detail {
 bool absorb_pass(PassState& pass, const EvaluationOptions& options, ByteSpan state,
                  std::optional<std::string_view> key);
 
-/// Nothing, on a rank that has no such thing to tell.
-std::optional<AbsorbedMessage> absorbed_message(const PassState& pass, bool with_keys);
 /// Adds the ranks' repeats and keys to the roster. Raises an agreed repeated_id if a task may count
 /// twice.
 void add_absorbed(Roster& roster, std::span<const IdsMessage> messages, const Inbox& inbox,

@@ -25,18 +25,9 @@ std::string list_ids(const Indices& ids) {
   return examined < ids.size() ? concat(listed, " and ", ids.size() - examined, " more") : listed;
 }
 
-}  // namespace
-
-std::optional<std::int64_t> size_in(const EvaluationOptions& options) {
-  return options.plan ? options.plan->size() : options.size;
-}
-
-std::string text_of_size(std::optional<std::int64_t> size) {
-  return size ? concat("size=", *size) : "size=unknown";
-}
-
-Coverage coverage_of(const RowSet& rows, const RowSet& idle, const IdNames& names,
-                     const EvaluationOptions& options) {
+// A sample that was seen may still lack records or parts. The lists are text if the ids are.
+void list_gaps(Coverage& coverage, const RowSet& rows, const RowSet& idle, const IdNames& names,
+               const EvaluationOptions& options) {
   RowSet unrecorded;
   idle.for_each([&](std::int64_t id, std::int64_t part) {
     if (!rows.contains(id, part)) unrecorded.add(id, only_part);
@@ -55,14 +46,32 @@ Coverage coverage_of(const RowSet& rows, const RowSet& idle, const IdNames& name
   });
 
   const std::optional<std::int64_t> size = size_in(options);
-  Coverage coverage;
-  coverage.samples = rows.samples();
   coverage.missing = size && !names.are_text() ? explained.absent(*size)
                                                : SortedRows::of(short_of_parts, names).samples();
   coverage.unrecorded = SortedRows::of(unrecorded, names).samples();
+}
+
+}  // namespace
+
+std::optional<std::int64_t> size_in(const EvaluationOptions& options) {
+  return options.plan ? options.plan->size() : options.size;
+}
+
+std::string text_of_size(std::optional<std::int64_t> size) {
+  return size ? concat("size=", *size) : "size=unknown";
+}
+
+void find_coverage(Coverage& coverage, const RowSet& rows, const RowSet& idle, const IdNames& names,
+                   const EvaluationOptions& options) {
+  const std::optional<std::int64_t> size = size_in(options);
+  coverage.samples = rows.samples();
+  if (options.parts || !idle.empty() || names.are_text()) {
+    list_gaps(coverage, rows, idle, names, options);
+  } else if (size) {
+    coverage.missing = rows.absent(*size);
+  }
   const bool lacks_none = coverage.missing.empty() && coverage.unrecorded.empty();
   if (size || !lacks_none) coverage.complete = lacks_none && coverage.samples == size;
-  return coverage;
 }
 
 void check_coverage(const Coverage& coverage, const EvaluationOptions& options,

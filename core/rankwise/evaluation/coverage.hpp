@@ -13,9 +13,10 @@ namespace rankwise::detail {
 std::optional<std::int64_t> size_in(const EvaluationOptions& options);
 std::string text_of_size(std::optional<std::int64_t> size);
 
-/// `idle` has the rows of batches that got nothing. It leaves the number of repeats at 0.
-Coverage coverage_of(const RowSet& rows, const RowSet& idle, const IdNames& names,
-                     const EvaluationOptions& options);
+/// Fills an empty coverage, except for its repeats. `idle` has the rows of batches that got
+/// nothing.
+void find_coverage(Coverage& coverage, const RowSet& rows, const RowSet& idle, const IdNames& names,
+                   const EvaluationOptions& options);
 
 /// Raises an agreed missing_ids if some are, and that is not allowed.
 void check_coverage(const Coverage& coverage, const EvaluationOptions& options,

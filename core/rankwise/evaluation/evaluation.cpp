@@ -34,6 +34,11 @@ using Inputs = detail::Backlog::Inputs;
   throw InputError(ErrorCode::invalid_argument, message);
 }
 
+void check_repeats(const EvaluationOptions& options, bool allow_repeats) {
+  if (options.plan && allow_repeats)
+    refuse("A plan knows its own filler. Leave allow_repeats off, or give a size instead.");
+}
+
 void check(const EvaluationOptions& options, const Group& group) {
   if (options.size && (*options.size < 0 || *options.size > limits::elements)) {
     throw InputError(*options.size < 0 ? ErrorCode::invalid_argument : ErrorCode::limit_exceeded,
@@ -70,9 +75,7 @@ void check(const EvaluationOptions& options, const Group& group) {
     refuse(concat("The size is ", *options.size, ", but the plan's is ", plan.size(),
                   ". Make the plan for the whole dataset, and give it alone."));
   }
-  if (options.allow_repeats) {
-    refuse("A plan knows its own filler. Leave allow_repeats off, or give a size instead.");
-  }
+  check_repeats(options, options.allow_repeats);
 }
 
 void check_fit(const Progress& progress, const EvaluationOptions& options) {
@@ -108,11 +111,11 @@ struct Evaluation::State {
   std::shared_ptr<PassState> pass{};
   detail::Derivations derived{};
 
-  void start_pass(std::optional<Progress> loaded);
+  void start_pass(std::unique_ptr<Progress> loaded);
   /// The options, with what one call allows.
   EvaluationOptions allowing(bool allow_missing, bool allow_repeats) const;
 
-  Task<EvaluationResult> finish(EvaluationOptions allowed, ClosingCall closing);
+  Task<EvaluationResult> finish(ClosingCall closing, bool allow_missing, bool allow_repeats);
   Task<detail::Bytes> save(Group among, EvaluationOptions allowed, ClosingCall closing) const;
   /// Waits for the device, and flushes if there is a sink. With `closing`, this goes on serving
   /// flushes until every rank has come to that call.
@@ -123,35 +126,33 @@ struct Evaluation::State {
       const BatchOptions& given) const;
 };
 
-void Evaluation::State::start_pass(std::optional<Progress> loaded) {
+void Evaluation::State::start_pass(std::unique_ptr<Progress> loaded) {
   if (loaded) check_fit(*loaded, options);
   std::optional<Plan> plan = options.plan;
   if (plan && loaded) plan = detail::PlanLedger::resumed(*plan, loaded->sorted.rows);
-  std::unique_ptr<detail::Ledger> ledger = std::make_unique<detail::IdLedger>();
-  if (plan)
+  std::unique_ptr<detail::Ledger> ledger;
+  if (plan) {
     ledger = std::make_unique<detail::PlanLedger>(*plan, options.shard.value_or(group.rank()));
+  } else {
+    ledger = std::make_unique<detail::IdLedger>();
+  }
   const GroupOptions& limits = group.options();
   const auto now = static_cast<std::int64_t>(detail::channel_of(group)->exchanges());
-  pass = std::make_shared<PassState>(PassState{plan,
-                                               std::move(ledger),
-                                               {limits.backlog_bytes, limits.timeout},
-                                               std::move(loaded),
-                                               now,
-                                               pass ? pass->finished_at : 0});
-  if (const std::optional<Progress>& progress = pass->loaded;
-      progress && !progress->sorted.rows.empty())
-    pass->fields.settle(progress->schemas());
-  if (const std::optional<Progress>& progress = pass->loaded) {
-    pass->doubts = {progress->warnings.begin(), progress->warnings.end()};
-    pass->has_records = !progress->is_blank;
-  }
+  pass = std::make_shared<PassState>(plan, std::move(ledger),
+                                     detail::Backlog(limits.backlog_bytes, limits.timeout),
+                                     std::move(loaded), now, pass ? pass->finished_at : 0);
+  if (!pass->loaded) return;
+  const Progress& progress = *pass->loaded;
+  if (!progress.sorted.rows.empty()) pass->fields.settle(progress.schemas());
+  pass->doubts = {progress.warnings.begin(), progress.warnings.end()};
+  pass->has_records = !progress.is_blank;
 }
 
 EvaluationOptions Evaluation::State::allowing(bool allow_missing, bool allow_repeats) const {
   EvaluationOptions allowed = options;
   allowed.allow_missing = allowed.allow_missing || allow_missing;
   allowed.allow_repeats = allowed.allow_repeats || allow_repeats;
-  check(allowed, group);
+  check_repeats(options, allow_repeats);
   return allowed;
 }
 
@@ -195,16 +196,24 @@ Task<> Evaluation::State::flush(Group among, EvaluationOptions allowed,
   }
 }
 
-Task<EvaluationResult> Evaluation::State::finish(EvaluationOptions allowed, ClosingCall closing) {
-  Task<> flushing = flush(group, allowed, closing);
-  co_await flushing;
+Task<EvaluationResult> Evaluation::State::finish(ClosingCall closing, bool allow_missing,
+                                                 bool allow_repeats) {
+  const EvaluationOptions allowed = allowing(allow_missing, allow_repeats);
+  if (options.sink || !pass->backlog.empty()) {
+    Task<> flushing = flush(group, allowed, closing);
+    co_await flushing;
+  }
   Round round(group, *pass, allowed);
-  Task<EvaluationResult> finishing =
-      round.finish(std::move(closing), derived.settings(detail::Derivations::When::now));
-  EvaluationResult result = co_await finishing;
-  Task<> deriving = derived.add_together(group, result.metrics);
-  co_await deriving;
-  start_pass(std::nullopt);
+  const std::string settings =
+      derived.empty() ? "" : derived.settings(detail::Derivations::When::now);
+  Task<> finishing = round.run(closing.call(), settings);
+  co_await finishing;
+  EvaluationResult result = std::move(round).result();
+  if (!derived.empty()) {
+    Task<> deriving = derived.add_together(group, result.metrics);
+    co_await deriving;
+  }
+  start_pass(nullptr);
   pass->finished_at = pass->began_at;
   co_return result;
 }
@@ -221,8 +230,9 @@ Task<detail::Bytes> Evaluation::State::save(Group among, EvaluationOptions allow
   Task<> flushing = flush(among, allowed, closing);
   co_await flushing;
   Round round(among, *pass, allowed);
-  Task<Progress> saving = round.save(std::move(closing));
-  Progress progress = co_await saving;
+  Task<> saving = round.run(closing.call());
+  co_await saving;
+  Progress progress = std::move(round).progress();
   if (lacks_ranks) doubt_lost_parts(progress, allowed);
   co_return progress.to_snapshot();
 }
@@ -245,7 +255,7 @@ void Evaluation::derive(std::string_view name, Derivation function) {
   state().derived.set(name, std::move(function));
 }
 
-void Evaluation::discard() { state().start_pass(std::nullopt); }
+void Evaluation::discard() { state().start_pass(nullptr); }
 
 void Evaluation::discard(std::string_view name) {
   PassState& pass = *state().pass;
@@ -296,8 +306,9 @@ Task<> Evaluation::async_flush(const FlushOptions& options) {
 
 Task<EvaluationResult> Evaluation::async_finish(const FinishOptions& options) {
   ClosingCall closing = closing_call(Operation::finish_ids, options);
-  return state().finish(state().allowing(options.allow_missing, options.allow_repeats),
-                        std::move(closing));
+  check_repeats(state().options,
+                options.allow_repeats);  // At the call, and not when it is awaited.
+  return state_->finish(std::move(closing), options.allow_missing, options.allow_repeats);
 }
 
 Task<detail::Bytes> Evaluation::async_save(const SaveOptions& options) {
@@ -341,13 +352,13 @@ EvaluationResult Evaluation::local() const {
 }
 
 void Evaluation::load(detail::ByteSpan snapshot) {
-  state().start_pass(Progress::of_snapshot(snapshot));
+  state().start_pass(std::make_unique<Progress>(Progress::of_snapshot(snapshot)));
 }
 
 void Evaluation::load_from_python(detail::ByteSpan snapshot) {
   Progress progress = Progress::of_snapshot(snapshot);
   if (progress.format == 1) progress.fields = detail::read_python_fields(progress.fields);
-  state().start_pass(std::move(progress));
+  state().start_pass(std::make_unique<Progress>(std::move(progress)));
 }
 
 detail::Bytes Evaluation::take(const TakeOptions& options) {
@@ -365,13 +376,13 @@ bool Evaluation::absorb(detail::ByteSpan state, const AbsorbOptions& options) {
 }
 
 Indices Evaluation::resumed() const {
-  const std::optional<Progress>& loaded = state().pass->loaded;
+  const std::unique_ptr<Progress>& loaded = state().pass->loaded;
   return loaded ? loaded->sorted.samples() : Indices();
 }
 
 Indices Evaluation::remaining() const {
   const EvaluationOptions& options = state().options;
-  const std::optional<Progress>& loaded = state_->pass->loaded;
+  const std::unique_ptr<Progress>& loaded = state_->pass->loaded;
   const detail::RowSet none;
   const detail::RowSet& done = loaded ? loaded->sorted.rows : none;
   if (loaded && loaded->sorted.texts)

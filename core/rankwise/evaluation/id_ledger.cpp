@@ -109,7 +109,7 @@ void IdLedger::read_batches(Reader& in, IdKind kind, Listing& listing,
   in.require_end();
 }
 
-Selection IdLedger::select(Inbox& inbox, const SelectOptions& options) const {
+void IdLedger::select(Selection& selection, Inbox& inbox, const SelectOptions& options) const {
   std::vector<IdKind> kinds;
   RankAnswers answers;
   // A row is two numbers, and each number ends in a byte below 128.
@@ -139,7 +139,7 @@ Selection IdLedger::select(Inbox& inbox, const SelectOptions& options) const {
   listing.reserve(static_cast<std::size_t>(numbers / 2));
   for (std::size_t source = 0; source < inbox.size(); ++source)
     read_batches(inbox[source], kinds[source], listing, options.idle_batches[source]);
-  return std::move(listing).select(/*under_plan=*/false);
+  selection = std::move(listing).select(/*under_plan=*/false);
 }
 
 }  // namespace rankwise::detail

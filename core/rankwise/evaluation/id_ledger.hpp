@@ -16,7 +16,7 @@ class IdLedger final : public Ledger {
   void settle() override;
   bool is_settled(const BatchSpan& batch) const override { return batch.number < batches_settled_; }
   void write(Writer& out) const override;
-  Selection select(Inbox& inbox, const SelectOptions& options) const override;
+  void select(Selection& selection, Inbox& inbox, const SelectOptions& options) const override;
 
  private:
   /// The numbers are part of the wire format. A rank has none until a batch has rows.

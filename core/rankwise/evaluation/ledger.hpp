@@ -51,8 +51,8 @@ class Ledger {
   virtual bool is_settled(const BatchSpan& batch) const = 0;
 
   virtual void write(Writer& out) const = 0;
-  /// Reads the ledgers that end the payloads.
-  virtual Selection select(Inbox& inbox, const SelectOptions& options) const = 0;
+  /// Reads the ledgers that end the payloads, and fills an empty selection.
+  virtual void select(Selection& selection, Inbox& inbox, const SelectOptions& options) const = 0;
 };
 
 }  // namespace rankwise::detail

@@ -25,7 +25,8 @@ struct PassState {
   std::optional<Plan> plan;
   std::unique_ptr<Ledger> ledger;
   Backlog backlog;
-  std::optional<Progress> loaded;
+  /// Null unless the pass began from a snapshot.
+  std::unique_ptr<Progress> loaded;
   // These two are counts of the group's exchanges, a clock that all ranks share however old their
   // evaluations are. They tell whether another rank has finished the pass that this one is in.
   std::int64_t began_at = 0;

@@ -154,8 +154,9 @@ void PlanLedger::write(Writer& out) const {
   }
 }
 
-PlanLedger::Steps PlanLedger::read_steps(Reader& in) const {
-  Steps steps{.shard = static_cast<int>(in.count(plan_.world_size() - 1)), .rank = in.sender()};
+void PlanLedger::read_steps(Reader& in, Steps& steps) const {
+  steps.rank = in.sender();
+  steps.shard = static_cast<int>(in.count(plan_.world_size() - 1));
   steps.first_step = in.count(plan_.steps(steps.shard));
   steps.end_step = steps.first_step + in.count(plan_.steps(steps.shard) - steps.first_step);
   for (std::size_t left = in.list_length(); left > 0; --left) {
@@ -168,17 +169,19 @@ PlanLedger::Steps PlanLedger::read_steps(Reader& in) const {
   }
   if (in.flag()) steps.first_surprise = {in.integer(), in.integer(), in.integer()};
   in.require_end();
-  return steps;
 }
 
-Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
-  std::vector<Steps> all;
-  for (Reader& in : inbox) {
-    all.push_back(read_steps(in));
-    all.back().idle = options.idle_batches[all.size() - 1];
+void PlanLedger::select(Selection& selection, Inbox& inbox, const SelectOptions& options) const {
+  std::vector<Steps> all(inbox.size());
+  for (std::size_t source = 0; source < all.size(); ++source) {
+    read_steps(inbox[source], all[source]);
+    all[source].idle = options.idle_batches[source];
   }
   if (options.faults == Faults::raise) require_no_surprise(all);
-  mark_replicas(all);
+  // Unless the user gives shards, each rank has its own.
+  const bool may_share =
+      std::ranges::adjacent_find(all, std::greater_equal(), &Steps::shard) != all.end();
+  if (may_share) mark_replicas(all);
 
   // Counting will do if each shard's batches were taken once, from the first on, with a row a
   // sample.
@@ -187,19 +190,21 @@ Selection PlanLedger::select(Inbox& inbox, const SelectOptions& options) const {
   for (const Steps& steps : all) {
     if (steps.replica_of || steps.end_step == 0) continue;
     countable = countable && steps.first_step == 0 && steps.parts.empty() && steps.idle.empty() &&
-                shards.insert(steps.shard).second;
+                (!may_share || shards.insert(steps.shard).second);
   }
-  Selection selection =
-      countable ? select_by_counting(all, options) : select_by_listing(all, options);
+  if (countable) {
+    select_by_counting(selection, all, options);
+  } else {
+    selection = select_by_listing(all, options);
+  }
 
-  selection.replica_of.clear();
+  selection.replica_of.resize(all.size());
+  std::ranges::transform(all, selection.replica_of.begin(), &Steps::replica_of);
   for (const Steps& steps : all) {
-    selection.replica_of.push_back(steps.replica_of);
     const Layout layout = sharding_.layout(steps.shard);
     if (slots_taken(steps) < std::min(layout.slots, layout.share))
       selection.unfinished_ranks.push_back(steps.rank);
   }
-  return selection;
 }
 
 Selection PlanLedger::select_by_listing(std::span<const Steps> all,
@@ -229,29 +234,32 @@ Selection PlanLedger::select_by_listing(std::span<const Steps> all,
   return selection;
 }
 
-Selection PlanLedger::select_by_counting(std::span<const Steps> all,
-                                         const SelectOptions& options) const {
-  Selection selection;
-  std::vector<Layout> seen;  // Each with the slots that were taken and hold no filler.
-  std::int64_t samples = 0;
-  for (const Steps& steps : all) {
+void PlanLedger::select_by_counting(Selection& selection, std::span<const Steps> all,
+                                    const SelectOptions& options) const {
+  // With only the slots that were taken and hold no filler.
+  const auto layout_of = [this](const Steps& steps) {
     Layout layout = sharding_.layout(steps.shard);
     layout.slots = steps.replica_of ? 0 : std::min(slots_taken(steps), layout.share);
-    samples += layout.slots;
-    selection.repeats += slots_taken(steps) - layout.slots;
-    seen.push_back(layout);
+    return layout;
+  };
+  std::int64_t samples = 0;
+  for (const Steps& steps : all) {
+    const std::int64_t real = layout_of(steps).slots;
+    samples += real;
+    selection.repeats += slots_taken(steps) - real;
   }
   if (samples == options.size) {
     const std::int64_t part = 0;
     selection.rows.add(0, samples, {&part, 1});
-    return selection;
+    return;
   }
+  std::vector<Layout> seen;
+  for (const Steps& steps : all) seen.push_back(layout_of(steps));
   // Slot by slot, so that neighbouring ids arrive together and the set stays small.
   for (std::int64_t slot = 0; !seen.empty(); ++slot) {
     std::erase_if(seen, [slot](const Layout& layout) { return layout.slots <= slot; });
     for (const Layout& layout : seen) selection.rows.add(sharding_.id_at(layout.position(slot)), 0);
   }
-  return selection;
 }
 
 }  // namespace rankwise::detail

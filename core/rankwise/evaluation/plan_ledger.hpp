@@ -32,7 +32,7 @@ class PlanLedger final : public Ledger {
   void settle() override;
   bool is_settled(const BatchSpan& batch) const override { return batch.number < mine_.first_step; }
   void write(Writer& out) const override;
-  Selection select(Inbox& inbox, const SelectOptions& options) const override;
+  void select(Selection& selection, Inbox& inbox, const SelectOptions& options) const override;
 
  private:
   /// An id that the caller gave where the plan has another.
@@ -43,7 +43,7 @@ class PlanLedger final : public Ledger {
   };
   /// The batches that a rank has taken and not yet flushed.
   struct Steps {
-    int shard;
+    int shard = 0;
     std::int64_t first_step = 0;
     std::int64_t end_step = 0;
     /// The part of each row, by step, for the batches that were given parts.
@@ -59,12 +59,13 @@ class PlanLedger final : public Ledger {
   std::optional<Surprise> compare_with_plan(const View& ids, const BatchSpan& batch) const;
   static void require_no_surprise(std::span<const Steps> all);
   static void mark_replicas(std::span<Steps> all);
-  Steps read_steps(Reader& in) const;
+  void read_steps(Reader& in, Steps& steps) const;
   /// How many slots of the batch hold no filler.
   std::int64_t real_slots(int shard, std::int64_t step) const;
   std::int64_t slots_taken(const Steps& steps) const;
   Selection select_by_listing(std::span<const Steps> all, const SelectOptions& options) const;
-  Selection select_by_counting(std::span<const Steps> all, const SelectOptions& options) const;
+  void select_by_counting(Selection& selection, std::span<const Steps> all,
+                          const SelectOptions& options) const;
 
   Plan plan_;
   const Sharding& sharding_ = sharding_of(plan_);

@@ -10,6 +10,18 @@
 namespace rankwise::detail {
 namespace {
 
+// Whether some rank's message has this member set: true, present or not empty.
+template <class T>
+bool any_has(std::span<const IdsMessage> messages, T IdsMessage::* member) {
+  return std::ranges::any_of(messages, [member](const IdsMessage& message) {
+    if constexpr (requires { (message.*member).empty(); }) {
+      return !(message.*member).empty();
+    } else {
+      return static_cast<bool>(message.*member);
+    }
+  });
+}
+
 // Ranks that would differ in the call after the flush must learn so before it changes anything.
 void require_one_closing_call(std::span<const IdsMessage> messages, const Inbox& inbox) {
   RankAnswers calls;
@@ -77,11 +89,17 @@ void revise_blank_start(Roster& roster, const PassState& pass) {
   settled.is_blank = false;
 }
 
-std::vector<std::int64_t> idle_batches_of(const IdsMessage& message, bool has_records) {
-  std::vector<std::int64_t> idle = message.rolled_back;
-  if (has_records) idle.insert(idle.end(), message.untouched.begin(), message.untouched.end());
-  std::ranges::sort(idle);
-  return idle;
+std::vector<std::vector<std::int64_t>> idle_batches_of(std::span<const IdsMessage> messages,
+                                                       bool has_records) {
+  std::vector<std::vector<std::int64_t>> all(messages.size());
+  for (std::size_t source = 0; source < messages.size(); ++source) {
+    const IdsMessage& message = messages[source];
+    std::vector<std::int64_t>& idle = all[source];
+    idle.insert(idle.end(), message.rolled_back.begin(), message.rolled_back.end());
+    if (has_records) idle.insert(idle.end(), message.untouched.begin(), message.untouched.end());
+    std::ranges::sort(idle);
+  }
+  return all;
 }
 
 void require_room_for_text_ids(const Roster& roster, const PassState& pass, std::int64_t size,
@@ -99,7 +117,7 @@ void require_room_for_text_ids(const Roster& roster, const PassState& pass, std:
 
 }  // namespace
 
-void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults faults) {
+void write_ids(Writer& out, IdsMessage& message, const PassState& pass, Faults faults) {
   Writer loaded_rows;
   if (pass.loaded && pass.settled.flushes == 0 && faults == Faults::raise) {
     const Progress& loaded = *pass.loaded;
@@ -121,37 +139,43 @@ void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults fa
   pass.ledger->write(out);
 }
 
-Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
-                std::size_t rank, Faults faults) {
-  Roster roster;
-  std::vector<IdsMessage> messages;
-  bool allow_repeats = false;
-  for (Reader& in : inbox) {
-    IdsMessage& message = messages.emplace_back();
-    decode(in, message);
-    roster.has_fields = roster.has_fields || message.has_fields;
-    roster.has_records = roster.has_records || message.has_records;
-    roster.has_metrics = roster.has_metrics || message.has_metrics;
-    roster.all_closing = roster.all_closing && message.closing;
-    allow_repeats = allow_repeats || message.allow_repeats;
-    for (const std::string& doubt : message.doubts) roster.warnings.insert(printable(doubt, 4000));
+void read_ids(Roster& roster, Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
+              std::size_t rank, Faults faults) {
+  std::vector<IdsMessage> messages(inbox.size());
+  for (std::size_t source = 0; source < inbox.size(); ++source) {
+    decode(inbox[source], messages[source]);
+    for (const std::string& doubt : messages[source].doubts)
+      roster.warnings.insert(printable(doubt, 4000));
   }
-  const std::optional<std::int64_t> size = size_in(options);
-  require_one_closing_call(messages, inbox);
-  agree_on_snapshot(roster, messages, inbox, pass, options);
+  roster.has_fields = any_has(messages, &IdsMessage::has_fields);
+  roster.has_records = any_has(messages, &IdsMessage::has_records);
+  roster.has_metrics = any_has(messages, &IdsMessage::has_metrics);
+  roster.all_closing = std::ranges::all_of(
+      messages, [](const IdsMessage& message) { return message.closing.has_value(); });
+  if (any_has(messages, &IdsMessage::closing)) require_one_closing_call(messages, inbox);
+  if (any_has(messages, &IdsMessage::loaded))
+    agree_on_snapshot(roster, messages, inbox, pass, options);
   revise_blank_start(roster, pass);
 
-  SelectOptions choice{roster.settled(pass), size,          options.parts, {},
-                       roster.has_fields,    allow_repeats, faults};
+  const std::optional<std::int64_t> size = size_in(options);
+  const bool allow_repeats = any_has(messages, &IdsMessage::allow_repeats);
+  SelectOptions choice{roster.settled(pass),
+                       size,
+                       options.parts,
+                       idle_batches_of(messages, roster.has_records),
+                       roster.has_fields,
+                       allow_repeats,
+                       faults};
   if (options.sink && (roster.has_metrics || pass.settled.has_metrics)) choice.own_source = rank;
-  for (const IdsMessage& message : messages)
-    choice.idle_batches.push_back(idle_batches_of(message, roster.has_records));
-  roster.selection = pass.ledger->select(inbox, choice);
+  pass.ledger->select(roster.selection, inbox, choice);
   if (size && faults == Faults::raise) require_room_for_text_ids(roster, pass, *size, inbox);
-  add_absorbed(roster, messages, inbox, allow_repeats);
-  compare_fingerprints(messages, roster.selection, roster.warnings);
-  compare_counts(messages, roster.selection, roster.warnings);
-  return roster;
+
+  if (any_has(messages, &IdsMessage::absorbed))
+    add_absorbed(roster, messages, inbox, allow_repeats);
+  if (any_has(messages, &IdsMessage::fingerprints))
+    compare_fingerprints(messages, roster.selection, roster.warnings);
+  if (any_has(messages, &IdsMessage::counts))
+    compare_counts(messages, roster.selection, roster.warnings);
 }
 
 }  // namespace rankwise::detail

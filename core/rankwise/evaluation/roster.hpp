@@ -38,9 +38,9 @@ struct Roster {
 
 /// Completes the message from the pass, and writes it and the ledger. A rank that reads its own
 /// records alone, with Faults::leave_out, does not mention what it has loaded.
-void write_ids(Writer& out, IdsMessage message, const PassState& pass, Faults faults);
-/// Raises an agreed call_mismatch, invalid_id or repeated_id.
-Roster read_ids(Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
-                std::size_t rank, Faults faults);
+void write_ids(Writer& out, IdsMessage& message, const PassState& pass, Faults faults);
+/// Fills an empty roster. Raises an agreed call_mismatch, invalid_id or repeated_id.
+void read_ids(Roster& roster, Inbox& inbox, const PassState& pass, const EvaluationOptions& options,
+              std::size_t rank, Faults faults);
 
 }  // namespace rankwise::detail

@@ -22,7 +22,9 @@ Selection select_alone(const PassState& pass, const EvaluationOptions& options, 
   std::vector<std::int64_t>& idle = choice.idle_batches.emplace_back();
   for (const auto& [number, why] : pass.idle_batches) idle.push_back(number);
   try {
-    return pass.ledger->select(inbox, choice);
+    Selection selection;
+    pass.ledger->select(selection, inbox, choice);
+    return selection;
   } catch (const AgreedError& error) {
     throw InputError(error.code(), error.what());
   }

@@ -21,8 +21,8 @@ std::string IdNames::spell(std::int64_t id) const {
   return are_text() ? quote(text(id)) : concat(id);
 }
 
-SortedRows SortedRows::of(const RowSet& rows, const IdNames& names) {
-  if (!names.are_text()) return {rows};
+SortedRows SortedRows::of(RowSet rows, const IdNames& names) {
+  if (!names.are_text()) return {std::move(rows)};
   struct Sample {
     std::string_view text;
     std::int64_t first_row;

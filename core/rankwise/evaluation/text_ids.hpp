@@ -56,7 +56,7 @@ struct SortedRows {
   /// For text ids, the place that each row had before.
   std::vector<std::int64_t> origins{};
 
-  static SortedRows of(const RowSet& rows, const IdNames& names);
+  static SortedRows of(RowSet rows, const IdNames& names);
   /// An entry for each row, and one for each sample.
   Indices ids() const { return named(rows.ids()); }
   Indices samples() const { return named(rows.present()); }

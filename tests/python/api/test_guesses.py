@@ -154,6 +154,7 @@ def test_text_ids(kind):
     for result in rw.simulate(2, program):
         assert result.ids.tolist() == result.rows["name"] == names
         assert result.coverage.complete
+        assert result.coverage.missing.dtype == result.coverage.unrecorded.dtype == object
 
 
 def test_paths_and_uuids_are_text_ids():
