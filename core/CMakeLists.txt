@@ -122,12 +122,18 @@ add_library(rankwise_core
 rankwise_library(core)
 target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
 
-# A unity build goes by folder here, so that a change recompiles little.
+# A unity build goes by folder here, so that a change recompiles little. A compiler mixes the functions of a unit,
+# so two more units keep what every pass runs on few pages, which spares its first finish some page faults.
 set_target_properties(rankwise_core PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources rankwise_core SOURCES)
 foreach(source IN LISTS sources)
   cmake_path(GET source PARENT_PATH folder)
   cmake_path(GET folder FILENAME group)
+  if(source MATCHES "statistics/(statistic|sums)\\.cpp")
+    set(group sums)
+  elseif(source MATCHES "evaluation/(absorbing|assembly|copy_check|delivery|progress|row_fields|survivors|taken_pass)")
+    set(group rows_and_snapshots)
+  endif()
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
