@@ -13,6 +13,7 @@ import trl
 import truth
 from all_runs import each_world, on_each_rank
 from online_runs import EPSILON
+from packaging.version import Version
 from tiny import EVAL_PROMPTS, GENERATIONS, TRAIN_PROMPTS
 from truth import close, of_samples, wrong_in
 
@@ -228,7 +229,9 @@ def test_filler_takes_its_images_along():
     assert (len(cut["completion_ids"]), cut["images"]) == (1, [["a", "b"]])
 
     module = sys.modules[trl.GRPOTrainer.__module__]
-    if hasattr(module, "split_pixel_values_by_grid"):
+    packs_images = Version(trl.__version__) < Version("1.21")
+    assert hasattr(module, "split_pixel_values_by_grid") == packs_images
+    if packs_images:
         packed = texts | {
             "num_images": [2, 0, 1],
             "image_grid_thw": torch.tensor([[1, 1, 2], [1, 2, 2], [1, 1, 3]]),
