@@ -5,6 +5,7 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
+#include "rankwise/base/pages.hpp"
 #include "rankwise/base/text.hpp"
 
 namespace rankwise::detail {
@@ -33,6 +34,11 @@ bool same_row(const auto& left, const auto& right) {
 
 }  // namespace
 
+void Listing::reserve(std::size_t rows) {
+  keys_.reserve(rows);
+  prefer_huge_pages(reinterpret_cast<std::byte*>(keys_.data()), rows * sizeof(Key));
+}
+
 void Listing::start_source(int rank, std::int64_t first_batch) {
   sources_.push_back({rank, first_batch});
 }
@@ -50,18 +56,20 @@ std::int64_t Listing::number_of(std::string_view text_id) {
 
 void Listing::add(std::int64_t id, std::int64_t part) {
   const std::uint64_t row = sources_.back().rows++;
-  if (!in_idle_batch_) {
-    keys_.push_back({id, part, (sources_.size() - 1) & source_mask, row & row_mask});
-  } else if (has_valid_id(id) && has_valid_part(part)) {
-    unrecorded_.add(id, part);
+  const Key key{id, part, (sources_.size() - 1) & source_mask, row & row_mask};
+  const bool is_valid = has_valid_id(id) && is_below(part, options_.parts);
+  if (in_idle_batch_) {
+    if (is_valid) unrecorded_.add(id, part);
+  } else if (is_valid) {
+    keys_.push_back(key);
+  } else if (invalid_keys_.empty() || invalid_keys_.back().source != key.source) {
+    invalid_keys_.push_back(key);
   }
 }
 
 bool Listing::has_valid_id(std::int64_t id) const {
   return is_below(id, names().are_text() ? std::nullopt : options_.size);
 }
-
-bool Listing::has_valid_part(std::int64_t part) const { return is_below(part, options_.parts); }
 
 void Listing::mark_reopened() {
   Source& source = sources_.back();
@@ -75,16 +83,13 @@ std::int64_t Listing::batch_of(const Key& key) const {
 }
 
 void Listing::require_valid_ids() const {
+  if (invalid_keys_.empty()) return;
   RankAnswers first_of_rank;
-  std::optional<int> last_rank;
-  for (const Key& key : keys_) {
+  for (const Key& key : invalid_keys_) {
     const bool valid_id = has_valid_id(key.id);
-    if ((valid_id && has_valid_part(key.part)) || rank_of(key) == last_rank) continue;
-    last_rank = rank_of(key);
-    first_of_rank.add(*last_rank, concat(valid_id ? "part " : "id ", valid_id ? key.part : key.id,
+    first_of_rank.add(rank_of(key), concat(valid_id ? "part " : "id ", valid_id ? key.part : key.id,
                                          " in batch ", batch_of(key)));
   }
-  if (first_of_rank.empty()) return;
   throw AgreedError(
       ErrorCode::invalid_id,
       concat("A row is out of range: ", first_of_rank.summary(), ". Ids and parts count from 0",
@@ -245,18 +250,26 @@ std::vector<Selection::Pick> Listing::picks(const std::vector<std::vector<bool>>
   return list;
 }
 
-Selection Listing::select(bool under_plan) && {
-  const SelectOptions& options = options_;
-  if (options.faults == Faults::raise) require_valid_ids();
-  std::erase_if(keys_,
-                [&](const Key& key) { return !has_valid_id(key.id) || !has_valid_part(key.part); });
+// Nearly all comparisons are of different ids, so the first sort looks at nothing else.
+void Listing::sort_keys() {
+  if (!std::ranges::is_sorted(keys_, {}, &Key::id))
+    std::ranges::sort(keys_, {}, [](const Key& key) { return key.id; });
   const auto arrival = [this](const Key& key) {
     return std::tuple<std::int64_t, int, std::uint64_t>(batch_of(key), rank_of(key), key.row);
   };
-  std::ranges::sort(keys_, [&](const Key& left, const Key& right) {
-    if (same_row(left, right)) return arrival(left) < arrival(right);
-    return std::pair(left.id, left.part) < std::pair(right.id, right.part);
-  });
+  const auto is_earlier = [&](const Key& left, const Key& right) {
+    return left.part != right.part ? left.part < right.part : arrival(left) < arrival(right);
+  };
+  for (auto first = keys_.begin(), last = first; first != keys_.end(); first = last) {
+    while (last != keys_.end() && last->id == first->id) ++last;
+    if (last - first > 1) std::sort(first, last, is_earlier);
+  }
+}
+
+Selection Listing::select(bool under_plan) && {
+  const SelectOptions& options = options_;
+  if (options.faults == Faults::raise) require_valid_ids();
+  sort_keys();
 
   Selection selection;
   selection.replica_of.resize(sources_.size());

@@ -99,7 +99,7 @@ class Listing {
  public:
   explicit Listing(const SelectOptions& options) : options_(options) {}
 
-  void reserve(std::size_t rows) { keys_.reserve(rows); }
+  void reserve(std::size_t rows);
   void start_source(int rank, std::int64_t first_batch);
   /// The rows of a batch that is idle, having got nothing, are unrecorded.
   void start_batch(bool is_idle);
@@ -132,8 +132,9 @@ class Listing {
   std::int64_t batch_of(const Key& key) const;
   IdNames names() const { return {options_.settled.texts, fresh_texts_}; }
   bool has_valid_id(std::int64_t id) const;
-  bool has_valid_part(std::int64_t part) const;
   void require_valid_ids() const;
+  /// Into dataset order. Copies of a row lie in the order in which they arrived.
+  void sort_keys();
   std::vector<Selection::Pick> picks(const std::vector<std::vector<bool>>& kept) const;
 
   const SelectOptions& options_;
@@ -141,6 +142,8 @@ class Listing {
   RowSet unrecorded_;
   bool in_idle_batch_ = false;
   std::vector<Key> keys_;
+  /// The first key of each source whose id or part is out of range.
+  std::vector<Key> invalid_keys_;
   std::vector<Source> sources_;
 };
 
