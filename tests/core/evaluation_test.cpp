@@ -74,6 +74,14 @@ BOOST_AUTO_TEST_CASE(without_a_size_completeness_is_unknown) {
   BOOST_TEST(result.coverage.missing.empty());
 }
 
+BOOST_AUTO_TEST_CASE(of_several_ids_out_of_range_the_first_of_each_rank_is_named) {
+  check_agreed(
+      2,
+      [](const Group& group) { evaluate(group, {{{0, 9, 5}, {4}}, {{1}, {7, 6}}}, {.size = 3}); },
+      ErrorCode::invalid_id, {0, 1},
+      {"range: id 9 in batch 0 on rank 0; id 7 in batch 1 on rank 1."});
+}
+
 BOOST_AUTO_TEST_CASE(an_id_out_of_range_surfaces_on_every_rank) {
   check_agreed(
       3, [](const Group& group) { evaluate(group, {{{0}}, {{1}, {3}}, {{-1}}}, {.size = 3}); },
