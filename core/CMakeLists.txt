@@ -101,6 +101,7 @@ add_library(rankwise_core
   rankwise/evaluation/format1/python_json.cpp
   rankwise/evaluation/id_ledger.cpp
   rankwise/evaluation/messages.cpp
+  rankwise/evaluation/option_checks.cpp
   rankwise/evaluation/plan_ledger.cpp
   rankwise/evaluation/progress.cpp
   rankwise/evaluation/result.cpp
@@ -123,7 +124,9 @@ rankwise_library(core)
 target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
 
 # A unity build goes by folder here, so that a change recompiles little. A compiler mixes the functions of a unit,
-# so two more units keep what every pass runs on few pages, which spares its first finish some page faults.
+# so two more units keep what every pass runs on few pages. A finish runs once, and mostly waits for its own code.
+set(in_every_finish
+  "batch|coverage|discards|evaluation|messages|plan_ledger|roster|round|row_metrics|row_set|text_ids")
 set_target_properties(rankwise_core PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources rankwise_core SOURCES)
 foreach(source IN LISTS sources)
@@ -131,8 +134,8 @@ foreach(source IN LISTS sources)
   cmake_path(GET folder FILENAME group)
   if(source MATCHES "statistics/(statistic|sums)\\.cpp")
     set(group sums)
-  elseif(source MATCHES "evaluation/(absorbing|assembly|copy_check|delivery|progress|row_fields|survivors|taken_pass)")
-    set(group rows_and_snapshots)
+  elseif(source MATCHES "evaluation/(${in_every_finish})\\.cpp")
+    set(group finish)
   endif()
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()

@@ -7,6 +7,7 @@
 #include "rankwise/evaluation/absorbing.hpp"
 #include "rankwise/evaluation/format1/python_fields.hpp"
 #include "rankwise/evaluation/id_ledger.hpp"
+#include "rankwise/evaluation/option_checks.hpp"
 #include "rankwise/evaluation/plan_ledger.hpp"
 #include "rankwise/evaluation/round.hpp"
 #include "rankwise/evaluation/survivors.hpp"
@@ -25,77 +26,9 @@ using detail::concat;
 using detail::Operation;
 using detail::PassState;
 using detail::Progress;
+using detail::refuse_argument;
 using detail::Round;
-using detail::size_in;
-using detail::text_of_size;
 using Inputs = detail::Backlog::Inputs;
-
-[[noreturn]] void refuse(const std::string& message) {
-  throw InputError(ErrorCode::invalid_argument, message);
-}
-
-void check_repeats(const EvaluationOptions& options, bool allow_repeats) {
-  if (options.plan && allow_repeats)
-    refuse("A plan knows its own filler. Leave allow_repeats off, or give a size instead.");
-}
-
-void check(const EvaluationOptions& options, const Group& group) {
-  if (options.size && (*options.size < 0 || *options.size > limits::elements)) {
-    throw InputError(*options.size < 0 ? ErrorCode::invalid_argument : ErrorCode::limit_exceeded,
-                     concat("An evaluation's size is ", *options.size, ". Give one from 0 to ",
-                            limits::elements, "."));
-  }
-  if (options.parts && *options.parts < 1)
-    refuse(
-        concat("parts is ", *options.parts, ". Give the number of rows of each sample, from 1."));
-  if (!options.name.empty()) detail::check_name(options.name, "evaluation");
-  if (options.root && (*options.root < 0 || *options.root >= group.size())) {
-    refuse(concat("An evaluation's root is ", *options.root, ". Give a rank from 0 to ",
-                  group.size() - 1, "."));
-  }
-  if (options.shard && !options.plan)
-    refuse(
-        "A shard is a rank in a plan. With your own ids, replicas need only allow_repeats, and "
-        "ranks with different pieces of a sample need different part=.");
-  if (!options.plan) return;
-  const Plan& plan = *options.plan;
-  if (detail::PlanLedger::is_resumed(plan))
-    refuse("That plan is of a resumed pass. Give the whole one, and load() the snapshot.");
-  if (!options.shard && plan.world_size() != group.size()) {
-    refuse(
-        concat("The plan has world_size ", plan.world_size(), ", but the group has ",
-               detail::counted(group.size(), "rank"),
-               ". Make the plan with the group's size, or give the data-parallel rank as shard."));
-  }
-  if (options.shard && (*options.shard < 0 || *options.shard >= plan.world_size())) {
-    refuse(concat("The shard is ", *options.shard, ", but the plan has world_size ",
-                  plan.world_size(), ". Give this rank's data-parallel rank."));
-  }
-  if (options.size && *options.size != plan.size()) {
-    refuse(concat("The size is ", *options.size, ", but the plan's is ", plan.size(),
-                  ". Make the plan for the whole dataset, and give it alone."));
-  }
-  check_repeats(options, options.allow_repeats);
-}
-
-void check_fit(const Progress& progress, const EvaluationOptions& options) {
-  if (progress.size != size_in(options)) {
-    refuse(concat("The snapshot is of an evaluation with ", text_of_size(progress.size),
-                  ", and this one has ", text_of_size(size_in(options)),
-                  ". Resume on the same dataset."));
-  }
-  if (progress.sorted.texts && options.plan)
-    refuse("The snapshot has text ids, and a plan has integers. Resume it without a plan.");
-  if (progress.name != options.name) {
-    refuse(concat("The snapshot is of the evaluation named ", detail::quote(progress.name),
-                  ", and this one is named ", detail::quote(options.name), ". Load its own."));
-  }
-  if (progress.streamed != static_cast<bool>(options.sink)) {
-    refuse(progress.streamed
-               ? "The snapshot's rows have gone to a sink. Give this evaluation one too."
-               : "The snapshot was saved without a sink. Resume it without one.");
-  }
-}
 
 ClosingCall closing_call(Operation operation, const auto& options) {
   detail::check_label(options.label);
@@ -115,7 +48,7 @@ struct Evaluation::State {
   /// The options, with what one call allows.
   EvaluationOptions allowing(bool allow_missing, bool allow_repeats) const;
 
-  Task<EvaluationResult> finish(ClosingCall closing, bool allow_missing, bool allow_repeats);
+  Task<EvaluationResult> finish(EvaluationOptions allowed, ClosingCall closing);
   Task<detail::Bytes> save(Group among, EvaluationOptions allowed, ClosingCall closing) const;
   /// Waits for the device, and flushes if there is a sink. With `closing`, this goes on serving
   /// flushes until every rank has come to that call.
@@ -127,7 +60,7 @@ struct Evaluation::State {
 };
 
 void Evaluation::State::start_pass(std::unique_ptr<Progress> loaded) {
-  if (loaded) check_fit(*loaded, options);
+  if (loaded) detail::check_fit(*loaded, options);
   std::optional<Plan> plan = options.plan;
   if (plan && loaded) plan = detail::PlanLedger::resumed(*plan, loaded->sorted.rows);
   std::unique_ptr<detail::Ledger> ledger;
@@ -152,7 +85,7 @@ EvaluationOptions Evaluation::State::allowing(bool allow_missing, bool allow_rep
   EvaluationOptions allowed = options;
   allowed.allow_missing = allowed.allow_missing || allow_missing;
   allowed.allow_repeats = allowed.allow_repeats || allow_repeats;
-  check_repeats(options, allow_repeats);
+  detail::check_repeats(options, allow_repeats);
   return allowed;
 }
 
@@ -196,9 +129,8 @@ Task<> Evaluation::State::flush(Group among, EvaluationOptions allowed,
   }
 }
 
-Task<EvaluationResult> Evaluation::State::finish(ClosingCall closing, bool allow_missing,
-                                                 bool allow_repeats) {
-  const EvaluationOptions allowed = allowing(allow_missing, allow_repeats);
+Task<EvaluationResult> Evaluation::State::finish(EvaluationOptions allowed, ClosingCall closing) {
+  // The steps that most passes lack would do nothing, but each would cost a coroutine.
   if (options.sink || !pass->backlog.empty()) {
     Task<> flushing = flush(group, allowed, closing);
     co_await flushing;
@@ -239,7 +171,7 @@ Task<detail::Bytes> Evaluation::State::save(Group among, EvaluationOptions allow
 
 Evaluation::Evaluation(Group group, EvaluationOptions options)
     : state_(std::make_unique<State>(State{std::move(group), std::move(options)})) {
-  check(state_->options, state_->group);
+  detail::check_options(state_->options, state_->group);
   discard();
 }
 Evaluation::Evaluation(Evaluation&& other) noexcept = default;
@@ -300,15 +232,15 @@ std::shared_ptr<const detail::OpenBatch> Evaluation::State::open_batch(
 }
 
 Task<> Evaluation::async_flush(const FlushOptions& options) {
-  if (!state().options.sink) refuse("flush() hands rows to a sink. Give the evaluation one.");
+  if (!state().options.sink)
+    refuse_argument("flush() hands rows to a sink. Give the evaluation one.");
   return state_->flush(state_->group, state_->allowing(false, options.allow_repeats), std::nullopt);
 }
 
 Task<EvaluationResult> Evaluation::async_finish(const FinishOptions& options) {
   ClosingCall closing = closing_call(Operation::finish_ids, options);
-  check_repeats(state().options,
-                options.allow_repeats);  // At the call, and not when it is awaited.
-  return state_->finish(std::move(closing), options.allow_missing, options.allow_repeats);
+  return state().finish(state().allowing(options.allow_missing, options.allow_repeats),
+                        std::move(closing));
 }
 
 Task<detail::Bytes> Evaluation::async_save(const SaveOptions& options) {
@@ -386,10 +318,10 @@ Indices Evaluation::remaining() const {
   const detail::RowSet none;
   const detail::RowSet& done = loaded ? loaded->sorted.rows : none;
   if (loaded && loaded->sorted.texts)
-    refuse("Which text ids remain is unknown. resumed() lists those that are done.");
+    refuse_argument("Which text ids remain is unknown. resumed() lists those that are done.");
   if (options.plan) return detail::PlanLedger::remaining(*options.plan, done);
   if (options.size) return done.absent(*options.size);
-  refuse(
+  refuse_argument(
       "Which ids remain is unknown without a size or a plan. resumed() lists those that are done.");
 }
 

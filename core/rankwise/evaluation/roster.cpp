@@ -10,7 +10,8 @@
 namespace rankwise::detail {
 namespace {
 
-// Whether some rank's message has this member set: true, present or not empty.
+// Whether some rank's message has this member set: true, present or not empty. Asking this before a
+// check spares a plain finish the wait for that check's code, which is in no cache.
 template <class T>
 bool any_has(std::span<const IdsMessage> messages, T IdsMessage::* member) {
   return std::ranges::any_of(messages, [member](const IdsMessage& message) {

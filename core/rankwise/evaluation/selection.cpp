@@ -88,7 +88,7 @@ void Listing::require_valid_ids() const {
   for (const Key& key : invalid_keys_) {
     const bool valid_id = has_valid_id(key.id);
     first_of_rank.add(rank_of(key), concat(valid_id ? "part " : "id ", valid_id ? key.part : key.id,
-                                         " in batch ", batch_of(key)));
+                                           " in batch ", batch_of(key)));
   }
   throw AgreedError(
       ErrorCode::invalid_id,
