@@ -124,8 +124,8 @@ rankwise_library(core)
 target_link_libraries(rankwise_core PUBLIC Eigen3::Eigen)
 
 # A unity build goes by folder here, so that a change recompiles little. A compiler mixes the functions of a unit,
-# so two more units keep what every pass runs on few pages. A finish runs once, and mostly waits for its own code.
-set(in_every_finish
+# so two more units keep the code of a finish by a plan on few pages. Fetching that code takes most of its time.
+set(in_a_finish_by_plan
   "batch|coverage|discards|evaluation|messages|plan_ledger|roster|round|row_metrics|row_set|text_ids")
 set_target_properties(rankwise_core PROPERTIES UNITY_BUILD_MODE GROUP)
 get_target_property(sources rankwise_core SOURCES)
@@ -134,7 +134,7 @@ foreach(source IN LISTS sources)
   cmake_path(GET folder FILENAME group)
   if(source MATCHES "statistics/(statistic|sums)\\.cpp")
     set(group sums)
-  elseif(source MATCHES "evaluation/(${in_every_finish})\\.cpp")
+  elseif(source MATCHES "evaluation/(${in_a_finish_by_plan})\\.cpp")
     set(group finish)
   endif()
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})

@@ -85,7 +85,7 @@ EvaluationOptions Evaluation::State::allowing(bool allow_missing, bool allow_rep
   EvaluationOptions allowed = options;
   allowed.allow_missing = allowed.allow_missing || allow_missing;
   allowed.allow_repeats = allowed.allow_repeats || allow_repeats;
-  detail::check_repeats(options, allow_repeats);
+  detail::check_repeats(allowed);
   return allowed;
 }
 

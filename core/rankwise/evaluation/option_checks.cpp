@@ -1,6 +1,7 @@
 #include "rankwise/evaluation/option_checks.hpp"
 
 #include "rankwise/base/error.hpp"
+#include "rankwise/base/limits.hpp"
 #include "rankwise/base/text.hpp"
 #include "rankwise/evaluation/coverage.hpp"
 #include "rankwise/evaluation/plan_ledger.hpp"
@@ -9,12 +10,6 @@ namespace rankwise::detail {
 
 void refuse_argument(const std::string& message) {
   throw InputError(ErrorCode::invalid_argument, message);
-}
-
-void check_repeats(const EvaluationOptions& options, bool allow_repeats) {
-  if (options.plan && allow_repeats)
-    refuse_argument(
-        "A plan knows its own filler. Leave allow_repeats off, or give a size instead.");
 }
 
 void check_options(const EvaluationOptions& options, const Group& group) {
@@ -53,7 +48,7 @@ void check_options(const EvaluationOptions& options, const Group& group) {
     refuse_argument(concat("The size is ", *options.size, ", but the plan's is ", plan.size(),
                            ". Make the plan for the whole dataset, and give it alone."));
   }
-  check_repeats(options, options.allow_repeats);
+  check_repeats(options);
 }
 
 void check_fit(const Progress& progress, const EvaluationOptions& options) {

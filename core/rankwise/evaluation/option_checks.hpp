@@ -11,9 +11,14 @@ namespace rankwise::detail {
 
 [[noreturn]] void refuse_argument(const std::string& message);
 
+/// The one check that a call's own options can fail too.
+inline void check_repeats(const EvaluationOptions& options) {
+  if (options.plan && options.allow_repeats)
+    refuse_argument(
+        "A plan knows its own filler. Leave allow_repeats off, or give a size instead.");
+}
+
 void check_options(const EvaluationOptions& options, const Group& group);
-/// `allow_repeats` is that of the evaluation, or of one call.
-void check_repeats(const EvaluationOptions& options, bool allow_repeats);
 void check_fit(const Progress& progress, const EvaluationOptions& options);
 
 }  // namespace rankwise::detail

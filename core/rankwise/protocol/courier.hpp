@@ -43,7 +43,7 @@ class Courier {
   using Declared = std::vector<std::uint64_t>;
 
   // One exchange. Awaiting it gives its frames, or none on a rank that it does not go to.
-  struct Trip {
+  struct [[nodiscard]] Trip {
     const Courier& courier;
     Frame mine;
     Exchange exchange;

@@ -10,13 +10,14 @@ namespace {
 
 // Every protocol version opens with an envelope of 512 bytes, so any two can tell that they differ.
 constexpr std::size_t least_envelope_room = 512 - frame_overhead;
+constexpr std::size_t most_envelope_room = std::size_t{1} << 20;
 // Enough for the other calls of one training step.
 constexpr std::size_t fewest_calls_kept = 8;
 
 }  // namespace
 
 EnvelopeRoom::EnvelopeRoom(std::size_t limit)
-    : most_(std::min(limit, std::size_t{1} << 20)), next_(least_envelope_room) {}
+    : most_(std::min(limit, most_envelope_room)), next_(least_envelope_room) {}
 
 void EnvelopeRoom::note_call(std::size_t wanted, std::uint64_t longest_payload) {
   ++calls_;
