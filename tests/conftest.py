@@ -1,7 +1,8 @@
-"""Spares the tests what the trainers would otherwise do again and again."""
+"""What all the pytest suites share."""
 
 import functools
 import gc
+import socket
 from importlib import metadata
 
 import pytest
@@ -17,3 +18,16 @@ metadata.entry_points = functools.cache(metadata.entry_points)
 def _imports_are_done():
     gc.freeze()  # Keeps the collector off the million objects that importing a trainer makes.
     launching.fork_the_server()
+
+
+@pytest.fixture
+def reserved_port():
+    """A port for another process to listen on.
+
+    It stays bound, or the kernel could give it to any other socket first. A server that sets
+    SO_REUSEADDR, as the stores do, can still take it.
+    """
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]

@@ -6,7 +6,6 @@ import math
 import os
 import random
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -190,14 +189,12 @@ def test_torchrun_can_start_the_ranks():
     assert subprocess.check_output(command, text=True, timeout=120) == output("--json")
 
 
-def test_rank_0_serves_the_store_where_the_launcher_does_not():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def test_rank_0_serves_the_store_where_the_launcher_does_not(reserved_port):
     environment = {
         "TORCHELASTIC_RUN_ID": "none",
         "TORCHELASTIC_USE_AGENT_STORE": "False",
         "MASTER_ADDR": "127.0.0.1",
-        "MASTER_PORT": str(port),
+        "MASTER_PORT": str(reserved_port),
         "WORLD_SIZE": "2",
         "GLOO_SOCKET_IFNAME": "lo",
     }

@@ -19,11 +19,6 @@ from loopback_torchrun import LOOPBACK, serve_store
 DEADLINE = 3
 
 
-def free_port():
-    with socket.create_server((LOOPBACK, 0)) as probe:
-        return probe.getsockname()[1]
-
-
 @contextmanager
 def started(ranks, port, *arguments, rank_0_serves=False):
     """Some ranks of three."""
@@ -55,10 +50,11 @@ def seen_by(process):
     return json.loads(output)
 
 
-def survivors_of(fault, victim, *, late=0, rank_0_serves=False):
+def survivors_of(fault, victim, *, late=0, port_of_rank_0=None):
     """What each rank that ends by itself has seen."""
+    rank_0_serves = port_of_rank_0 is not None
     store = None if rank_0_serves else serve_store()
-    port = free_port() if rank_0_serves else store.port
+    port = port_of_rank_0 if rank_0_serves else store.port
     arguments = fault, victim, DEADLINE * 1000, late * 1000
     seen = {}
     with started(range(3), port, *arguments, rank_0_serves=rank_0_serves) as ranks:
@@ -101,8 +97,8 @@ def test_an_exception_reaches_the_others_and_the_group_goes_on(victim):
 
 
 @pytest.mark.parametrize("fault", ["kill", "stop"])
-def test_losing_the_store_too_is_still_an_error_in_time(fault):
-    for survivor in survivors_of(fault, 0, rank_0_serves=True).values():
+def test_losing_the_store_too_is_still_an_error_in_time(fault, reserved_port):
+    for survivor in survivors_of(fault, 0, port_of_rank_0=reserved_port).values():
         assert (survivor["code"], survivor["ranks"]) == ("transport_failed", [])
         assert "unknown" in survivor["message"]
 
@@ -142,15 +138,14 @@ def listens(port):
         return probe.connect_ex((LOOPBACK, port)) == 0
 
 
-def test_a_launcher_whose_store_is_stopped_is_an_error_in_time():
-    port = free_port()
-    with started([0], port, "join", 60_000, rank_0_serves=True) as [host]:
-        while not listens(port):
+def test_a_launcher_whose_store_is_stopped_is_an_error_in_time(reserved_port):
+    with started([0], reserved_port, "join", 60_000, rank_0_serves=True) as [host]:
+        while not listens(reserved_port):
             assert host.poll() is None
             time.sleep(0.05)
         host.send_signal(signal.SIGSTOP)
         os.waitpid(host.pid, os.WUNTRACED)
-        with started([1], port, "join", 2000, rank_0_serves=True) as [rank]:
+        with started([1], reserved_port, "join", 2000, rank_0_serves=True) as [rank]:
             seen = seen_by(rank)
     assert seen["code"] == "transport_failed"
     assert "Cannot reach the launcher's store" in seen["message"]
