@@ -100,7 +100,7 @@ std::size_t Books::write_window(Request& request, const Window& window, bool all
   const SizeForecast next = write_tables(out, window.table, carried);
   last_payload_size_ = out.bytes().size();
   const bool recurs = request.call().operation == Operation::sync;
-  if (recurs && (last_payload_size_ <= most_room_for_values || !next.holds_values))
+  if (recurs && (last_payload_size_ <= most_room_for_values || !window.table.holds_values()))
     request.ask_for_room((slack_per_state * next.states) + next.bytes_of_new_totals);
   return tables_at;
 }

@@ -37,8 +37,14 @@ class StateWriter {
  public:
   // Comparing states sorts them, which takes memory. So that comes before anything is written.
   explicit StateWriter(const MetricTable& table) {
-    table.for_each([this](const Heading& /*heading*/, const Metric& metric) { offset_of(metric); });
+    table.for_each([this](const Heading& /*heading*/, const Metric& metric) {
+      offset_of(metric);
+      ++count_;
+    });
   }
+
+  // The table's size, for which the table itself would take another walk.
+  std::size_t count() const { return count_; }
 
   void write(const Metric& metric, Writer& out, std::size_t table_start) {
     std::size_t* const offset = offset_of(metric);
@@ -67,6 +73,7 @@ class StateWriter {
   }
 
   std::map<MetricState::QuantileContents, std::size_t> offsets_;
+  std::size_t count_ = 0;
 };
 
 }  // namespace
@@ -75,13 +82,12 @@ SizeForecast write_tables(Writer& out, const MetricTable& own, const MetricTable
   SizeForecast forecast;
   StateWriter states(own);
   const std::size_t table_start = out.bytes().size();
-  out.varint(own.size());
+  out.varint(states.count());
   own.for_each([&](const Heading& heading, const Metric& metric) {
     const std::size_t start = out.bytes().size();
     heading.write(out);
     states.write(metric, out, table_start);
     forecast.states += (1 + metric.by_key().size()) * heading.verb.entries();
-    forecast.holds_values = forecast.holds_values || metric.holds_values();
     if (heading.verb.kind == Kind::total && !carried.contains(heading.name))
       forecast.bytes_of_new_totals += out.bytes().size() - start;
   });
@@ -103,7 +109,9 @@ void MergedMetrics::Entry::merge(const Heading& heading, const Reader& state, bo
 }
 
 MergedMetrics::MergedMetrics(Inbox inbox, MergedMetrics spare)
-    : inbox_(std::move(inbox)), entries_(std::move(spare.entries_)) {
+    : inbox_(std::move(inbox)),
+      entries_(std::move(spare.entries_)),
+      may_have_totals_(spare.may_have_totals_) {
   for (const Reader& payload : inbox_)
     for_each_table(payload, [this](Reader& in, bool is_carried) { merge_table(in, is_carried); });
 }
@@ -125,6 +133,7 @@ MergedMetrics::Entry& MergedMetrics::open(const Heading& heading) {
     *entry = Entry(heading.verb);
   }
   entry->in_use = true;
+  may_have_totals_ = may_have_totals_ || heading.verb.kind == Kind::total;
   return *entry;
 }
 
@@ -365,6 +374,7 @@ void MergedMetrics::warn_of_replicas(Report& report, std::set<std::string>& warn
 
 MetricTable MergedMetrics::take_table(bool totals_only) {
   MetricTable table;
+  if (totals_only && !may_have_totals_) return table;
   for (auto& [name, entry] : entries_) {
     const Verb& verb = entry.metric.verb();
     if (entry.in_use && (!totals_only || verb.kind == Kind::total))

@@ -20,7 +20,6 @@ struct SizeForecast {
   std::size_t states = 0;
   /// The bytes of the totals that are not carried yet. From the next sync on, those travel twice.
   std::size_t bytes_of_new_totals = 0;
-  bool holds_values = false;
 };
 
 /// Writes a rank's own table, and then the one that it carries, if that has anything.
@@ -97,6 +96,7 @@ class MergedMetrics {
 
   Inbox inbox_;
   NameMap<Entry> entries_;
+  bool may_have_totals_ = false;  // Spares most syncs a walk over the entries.
   bool replicas_differ_ = false;
 };
 

@@ -166,4 +166,10 @@ std::size_t MetricTable::size() const {
       std::ranges::count_if(entries_, [](const auto& named) { return named.second.in_use; }));
 }
 
+bool MetricTable::holds_values() const {
+  return std::ranges::any_of(entries_, [](const auto& named) {
+    return named.second.in_use && named.second.metric.holds_values();
+  });
+}
+
 }  // namespace rankwise::detail

@@ -71,6 +71,8 @@ class MetricTable {
 
   std::size_t size() const;
   bool empty() const { return size() == 0; }
+  /// Whether some metric's state grows with its input.
+  bool holds_values() const;
   /// Calls visit(heading, metric) for each metric, by name.
   void for_each(const auto& visit) const {
     for (const auto& [name, entry] : entries_) {
