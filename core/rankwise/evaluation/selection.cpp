@@ -5,7 +5,6 @@
 
 #include "rankwise/base/error.hpp"
 #include "rankwise/base/limits.hpp"
-#include "rankwise/base/pages.hpp"
 #include "rankwise/base/text.hpp"
 
 namespace rankwise::detail {
@@ -33,11 +32,6 @@ bool same_row(const auto& left, const auto& right) {
 }
 
 }  // namespace
-
-void Listing::reserve(std::size_t rows) {
-  keys_.reserve(rows);
-  prefer_huge_pages(reinterpret_cast<std::byte*>(keys_.data()), rows * sizeof(Key));
-}
 
 void Listing::start_source(int rank, std::int64_t first_batch) {
   sources_.push_back({rank, first_batch});

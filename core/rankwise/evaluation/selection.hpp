@@ -99,7 +99,7 @@ class Listing {
  public:
   explicit Listing(const SelectOptions& options) : options_(options) {}
 
-  void reserve(std::size_t rows);
+  void reserve(std::size_t rows) { keys_.reserve(rows); }
   void start_source(int rank, std::int64_t first_batch);
   /// The rows of a batch that is idle, having got nothing, are unrecorded.
   void start_batch(bool is_idle);
